@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .axes import SPEED_OF_LIGHT, coordinate
 from .radars import FMCW, UWB, Radar
 
-_CORE_DIMS = {
+_CORE_DIMS: dict[type, list[tuple[str, ...]]] = {
     UWB: [("time", "range")],
     FMCW: [("time", "fast_time"), ("frame", "chirp", "fast_time")],
 }
