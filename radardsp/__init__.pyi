@@ -4,3 +4,4 @@ from .radars import UWB as UWB
 from .readers.dispatch import read as read
 from .storage import load as load
 from .storage import save as save
+from .study.reading import read_study as read_study

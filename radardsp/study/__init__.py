@@ -1,0 +1,1 @@
+"""Labelled recordings or images, as one array of network input."""

@@ -1,0 +1,83 @@
+"""Decide which columns of a manifest name files, and open those files."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+
+from ..runtime import parallel_map
+from ..terminal import progress_bar
+from .manifest import MAPS
+from .pictures import is_picture
+
+Content = TypeVar("Content")
+
+
+def file_columns(table: pd.DataFrame) -> list[str]:
+    """Return ``path``, the columns named after a map, and those that mostly name images."""
+    return [
+        name
+        for name in table.columns.drop("label")
+        if name in ("path", *MAPS) or table[name].map(is_picture).mean() > 0.5
+    ]
+
+
+def choose_columns(columns: list[str], views: Sequence[str] | None) -> list[str]:
+    """Return the columns to read: ``path``, or one for each view."""
+    if not columns:
+        raise ValueError(
+            "no column names the files; a manifest needs a 'path' column, or a column of images "
+            f"for each view (such as {', '.join(MAPS)})"
+        )
+    if views and set(views) <= set(columns):
+        return list(views)
+    if "path" in columns:
+        if not views and set(MAPS) & set(columns):
+            raise ValueError(
+                f"the columns {columns} name files both by path and by view; "
+                "remove one kind, or choose with views="
+            )
+        return ["path"]
+    if views:
+        raise ValueError(f"views is {list(views)}, but the manifest has only {columns}")
+    return columns
+
+
+def open_all(
+    files: pd.DataFrame, folder: Path, read: Callable[[Path], Content], *, progress: bool
+) -> tuple[dict[str, Content], list[str]]:
+    """Read each named file once, on all cores. Return the contents, and a line for each failure."""
+    names = [name for name in pd.unique(files.to_numpy().ravel()) if name]
+    listings: dict[Path, dict[str, list[Path]]] = {}
+
+    def attempt(name: str) -> Content | str:
+        try:
+            return read(_locate(folder, name, listings))
+        except (OSError, ValueError) as error:
+            return f"{name} cannot be read: {error}"
+        finally:
+            advance()
+
+    with progress_bar("Reading files", len(names), show=progress) as advance:
+        results = dict(zip(names, parallel_map(attempt, names), strict=True))
+    contents = {name: result for name, result in results.items() if not isinstance(result, str)}
+    return contents, [result for result in results.values() if isinstance(result, str)]
+
+
+def _locate(folder: Path, name: str, listings: dict[Path, dict[str, list[Path]]]) -> Path:
+    """Follow a path as Windows would, where the manifest may have been made: in any letter case."""
+    if (folder / name).exists():
+        return (folder / name).resolve()
+    path = folder
+    for part in Path(name).parts:
+        if path not in listings:
+            listing: dict[str, list[Path]] = {}
+            for child in path.glob("*"):
+                listing.setdefault(child.name.lower(), []).append(child)
+            listings[path] = listing
+        matches = [path / part] if (path / part).exists() else listings[path].get(part.lower(), [])
+        if len(matches) != 1:
+            raise FileNotFoundError(f"it is missing from {folder}")
+        path = matches[0]
+    return path.resolve()
