@@ -30,6 +30,15 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
+@cache
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a C function now, cached like a kernel. It lives as long as the process."""
+    try:
+        return numba.cfunc(signature, cache=True, error_model="numpy")(function)
+    except RuntimeError:
+        return numba.cfunc(signature, error_model="numpy")(function)
+
+
 def cores() -> int:
     """Return how many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
