@@ -5,3 +5,11 @@ from .readers.dispatch import read as read
 from .storage import load as load
 from .storage import save as save
 from .study.reading import read_study as read_study
+from . import simulate as simulate
+from .dsp.profiles import range_profiles as range_profiles
+from .dsp.views import doppler_time as doppler_time
+from .dsp.views import maps as maps
+from .dsp.views import range_doppler as range_doppler
+from .dsp.views import range_time as range_time
+from .study.grid import Grid as Grid
+from .study.settings import study_settings as study_settings

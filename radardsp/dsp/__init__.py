@@ -1,0 +1,1 @@
+"""Raw frames to range profiles and maps."""

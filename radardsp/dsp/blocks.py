@@ -1,0 +1,111 @@
+"""Axes are handled here, once: any labelled array becomes plain blocks for the kernels."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import product
+from math import prod
+from typing import TypeVar
+
+import numpy as np
+import xarray as xr
+
+from ..runtime import parallel_map
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+Series = tuple[int, ...]
+
+BLOCK_BYTES = 2**21
+_ANTENNAS = ("tx", "rx", "antenna")
+_LAYOUTS = [
+    {*slow, fast}
+    for slow in (["time"], ["frame", "chirp"], ["chirp"], ["frame"])
+    for fast in ("range", "fast_time")
+]
+_CORE = {"time", "frame", "chirp", "range", "fast_time", "velocity"}
+# Fewer chirps than this cannot tell approaching from receding.
+_SHORTEST_BURST = 3
+
+
+class Blocks:
+    """An array seen as separate series, each of (row, chirp, antenna, sample).
+
+    A row is a burst, or one pulse if slow time is continuous. Bursts too short for a Doppler
+    spectrum count as continuous at the frame rate, with their chirps among the antennas.
+    """
+
+    def __init__(self, array: xr.DataArray) -> None:
+        _check(array)
+        self.array = array
+        self.sizes = sizes = dict(zip(array.dims, array.shape, strict=True))
+        self.fast = "range" if "range" in sizes else "fast_time"
+        self.slow = "time" if "time" in sizes else "frame"
+        self.bursts = sizes.get("chirp", 0) >= _SHORTEST_BURST
+        self.antennas = [dim for dim in _ANTENNAS if dim in sizes]
+        self.kept = [dim for dim in sizes if dim not in _CORE and dim not in _ANTENNAS]
+        self.kept_shape = tuple(sizes[dim] for dim in self.kept)
+        self.order: list[Hashable] = [
+            dim for dim in (self.slow, "chirp", *self.antennas, self.fast) if dim in sizes
+        ]
+        self.rows = sizes.get(self.slow, 1)
+        self.chirps = sizes["chirp"] if self.bursts else 1
+        self.channels = prod(sizes[dim] for dim in self.order[:-1] if dim != self.slow)
+        self.channels //= self.chirps
+        self.dtype = np.dtype(np.complex64 if array.dtype.kind == "c" else np.float32)
+        row_bytes = self.chirps * self.channels * sizes[self.fast] * self.dtype.itemsize
+        self.step = max(1, BLOCK_BYTES // row_bytes)
+        stored = [dim for dim in sizes if dim not in self.kept]
+        self._axes = [stored.index(dim) for dim in self.order]
+        # Indexing through xarray costs as much as a small frame's FFTs: do it only if lazy.
+        self._data = array.data if array.variable._in_memory else array.variable
+
+    def read(self, series: Series, start: int, stop: int) -> np.ndarray:
+        """Return rows ``start:stop`` of one series. It may be the caller's memory: do not write."""
+        where = dict(zip(self.kept, series, strict=True)) | {self.slow: slice(start, stop)}
+        block = self._data[tuple(where.get(dim, slice(None)) for dim in self.sizes)]
+        block = np.asarray(block if isinstance(block, np.ndarray) else block.values)
+        block = np.ascontiguousarray(block.transpose(self._axes), self.dtype)
+        return block.reshape(-1, self.chirps, self.channels, block.shape[-1])
+
+    def spans(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """Cut rows ``start:stop`` into cache-sized blocks."""
+        return ((row, min(row + self.step, stop)) for row in range(start, stop, self.step))
+
+    def map(self, work: Callable[[Series, Part], Result], parts: Sequence[Part]) -> list[Result]:
+        """Run ``work`` on each part of each series, on all cores, and list results by series."""
+        tasks = product(product(*map(range, self.kept_shape)), parts)
+        return parallel_map(lambda task: work(*task), tasks)
+
+    def check_finite(self, result: np.ndarray, series: Series, start: int, stop: int) -> None:
+        """Trace a NaN or infinity in a result back to the samples that it came from."""
+        if np.isfinite(result).all():
+            return
+        for first, last in self.spans(start, stop):
+            finite = np.isfinite(self.read(series, first, last)).all(axis=(1, 2, 3))
+            if not finite.all():
+                where = dict(zip(self.kept, series, strict=True))
+                where[self.slow] = first + int(finite.argmin())
+                raise ValueError(
+                    f"samples at index {where} are not finite; if those frames were lost, "
+                    f"leave them out with raw.dropna({self.slow!r})"
+                )
+        raise ValueError(
+            "the result is not finite: the samples are too large for float32, or those that the "
+            "clutter is taken from are not finite"
+        )
+
+
+def _check(array: xr.DataArray) -> None:
+    if not isinstance(array, xr.DataArray):
+        raise TypeError(
+            f"expected labelled frames, not {type(array).__name__}; "
+            "get them from rd.read(path) or rd.from_array(array, radar, dims=...)"
+        )
+    if _CORE.intersection(array.dims) not in _LAYOUTS:
+        raise ValueError(
+            f"dims is {array.dims}, but raw frames and range profiles have 'range' or 'fast_time', "
+            "with either 'time' or 'frame' and 'chirp'"
+        )
+    if array.dtype.kind not in "iufc":
+        raise ValueError(f"samples must be numbers, not {array.dtype}")
+    if not array.size:
+        raise ValueError(f"the array is empty: its sizes are {dict(array.sizes)}")

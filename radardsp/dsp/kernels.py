@@ -1,0 +1,296 @@
+"""The compiled loops: C-ordered arrays in, results written in place, one thread each.
+
+Complex arrays are walked as interleaved float32, which vectorises where complex arithmetic does
+not. Each kernel's plain numpy definition is in tests/dsp/test_kernels.py.
+"""
+
+import numpy as np
+from rocket_fft import c2c, r2c
+
+from ..runtime import kernel
+
+# Samples that one FFT call works on: with its input and output, they fit any L2 cache.
+_CHUNK = 16384
+
+
+@kernel
+def complex_beat_profiles(beat: np.ndarray, taper: np.ndarray, first: int, out: np.ndarray) -> None:
+    """``out = conj(fft(beat * taper))[:, first:]``, as far as ``out`` reaches."""
+    rows, n = beat.shape
+    source = beat.view(np.float32)
+    weights = np.empty(2 * n, np.float32)
+    for k in range(n):
+        weights[2 * k], weights[2 * k + 1] = taper[k], -taper[k]
+    step = max(16, _CHUNK // (4 * n))
+    work = np.empty((min(step, rows), n), np.complex64)
+    parts = work.view(np.float32)
+    axes = np.ones(1, np.int64)
+    for start in range(0, rows, step):
+        count = min(step, rows - start)
+        for row in range(count):
+            for k in range(2 * n):
+                parts[row, k] = source[start + row, k] * weights[k]
+        whole = out.shape[1] == n
+        c2c(
+            work[:count],
+            out[start : start + count] if whole else work[:count],
+            axes,
+            False,
+            1.0,
+            1,
+        )
+        if not whole:
+            _copy_columns(work[:count], first, out[start : start + count], 0, out.shape[1])
+
+
+@kernel
+def real_beat_profiles(beat: np.ndarray, taper: np.ndarray, first: int, out: np.ndarray) -> None:
+    """``out = conj(rfft((beat - offset) * taper))[:, first:]``, as far as ``out`` reaches."""
+    rows, n = beat.shape
+    step = max(16, _CHUNK // n)
+    work = np.empty((min(step, rows), n), np.float32)
+    spectra = np.empty((len(work), n // 2 + 1), np.complex64)
+    axes = np.ones(1, np.int64)
+    for start in range(0, rows, step):
+        count = min(step, rows - start)
+        _centre(beat[start : start + count], taper, work)
+        r2c(work[:count], spectra[:count], axes, False, 1.0, 1)
+        _copy_columns(spectra[:count], first, out[start : start + count], 0, out.shape[1])
+
+
+@kernel
+def rf_profiles(
+    rf: np.ndarray,
+    length: int,
+    decimation: int,
+    band: tuple[int, int],
+    mixer: np.ndarray,
+    first: int,
+    out: np.ndarray,
+) -> None:
+    """``out = analytic(rf)[:, ::decimation][:, first:] * mixer``, from the FFT bins in ``band``.
+
+    Rows are padded to ``length``, a multiple of ``decimation``.
+    """
+    rows, n = rf.shape
+    bins = length // decimation
+    step = min(max(16, _CHUNK // length), rows)
+    work = np.zeros((step, length), np.float32)
+    spectra = np.empty((step, length // 2 + 1), np.complex64)
+    folded = np.zeros((step, bins), np.complex64)
+    analytic = np.empty_like(folded)
+    flat = np.ones(n, np.float32)
+    axes = np.ones(1, np.int64)
+    # Keeping every nth sample folds the band, modulo the number of bins that are left.
+    low, high = band
+    wrap = min(high, low - low % bins + bins)
+    for start in range(0, rows, step):
+        count = min(step, rows - start)
+        _centre(rf[start : start + count], flat, work)
+        r2c(work, spectra, axes, True, 1.0, 1)
+        _copy_columns(spectra, low, folded, low % bins, wrap - low)
+        _copy_columns(spectra, wrap, folded, 0, high - wrap)
+        c2c(folded, analytic, axes, False, 2 / length, 1)
+        for row in range(count):
+            for k in range(len(mixer)):
+                out[start + row, k] = analytic[row, np.uint64(first + k)] * mixer[k]
+
+
+@kernel
+def _centre(rows: np.ndarray, taper: np.ndarray, out: np.ndarray) -> None:
+    """Take away each row's ADC offset, which is its tapered mean, and taper it."""
+    total = np.float32(0)
+    for k in range(len(taper)):
+        total += taper[k]
+    for row in range(len(rows)):
+        offset = np.float32(0)
+        for k in range(len(taper)):
+            offset += rows[row, k] * taper[k]
+        offset /= total
+        for k in range(len(taper)):
+            out[row, k] = (rows[row, k] - offset) * taper[k]
+
+
+@kernel
+def _copy_columns(source: np.ndarray, first: int, out: np.ndarray, to: int, count: int) -> None:
+    # Unsigned indices spare numba the check for negative ones, which stops vectorisation.
+    for row in range(len(source)):
+        for k in range(count):
+            out[row, np.uint64(to + k)] = source[row, np.uint64(first + k)]
+
+
+@kernel
+def highpass(values: np.ndarray, slots: np.ndarray, reach: int) -> None:
+    """Take from each row the local mean of local means, over the rows within ``reach`` slots."""
+    rows, columns = values.shape
+    width = min(columns, 128)
+    strip = np.zeros((rows, width), np.float32)
+    means = np.empty_like(strip)
+    for first in range(0, columns, width):
+        count = min(width, columns - first)
+        _copy_columns(values, first, strip, 0, count)
+        _local_mean(strip, slots, reach, means)
+        _local_mean(means, slots, reach, strip)
+        for row in range(rows):
+            for k in range(count):
+                values[row, np.uint64(first + k)] -= strip[row, k]
+
+
+@kernel
+def _local_mean(values: np.ndarray, slots: np.ndarray, reach: int, out: np.ndarray) -> None:
+    rows, columns = values.shape
+    total = np.zeros(columns)  # float64, or a strong wall's rounding errors would pile up
+    oldest = newest = 0
+    for row in range(rows):
+        while newest < rows and slots[newest] <= slots[row] + reach:
+            for k in range(columns):
+                total[k] += values[newest, k]
+            newest += 1
+        while slots[oldest] < slots[row] - reach:
+            for k in range(columns):
+                total[k] -= values[oldest, k]
+            oldest += 1
+        scale = 1 / (newest - oldest)
+        for k in range(columns):
+            out[row, k] = total[k] * scale
+
+
+@kernel
+def bridge(pulses: np.ndarray, present: np.ndarray, longest: int, context: int) -> None:
+    """Fill gaps of up to ``longest`` rows by carrying each column's Doppler on from both sides.
+
+    The step from one row to the next is the lag-one correlation over ``context`` rows either side.
+    That is exact for one target in a range bin, and shrinks towards zero for noise.
+    """
+    rows, columns = pulses.shape
+    before = -1
+    for after in range(rows):
+        if not present[after]:
+            continue
+        span = after - before
+        if before >= 0 and 1 < span <= longest + 1:
+            for k in range(columns):
+                lag, energy = 0j, 1e-300
+                for row in range(max(0, before - context), min(rows - 1, after + context)):
+                    if present[row] and present[row + 1]:
+                        old, new = np.complex128(pulses[row, k]), np.complex128(pulses[row + 1, k])
+                        lag += new * np.conj(old)
+                        energy += (old.real**2 + old.imag**2 + new.real**2 + new.imag**2) / 2
+                turn = lag * (1 / energy)
+                forward, backward = (
+                    np.complex128(pulses[before, k]),
+                    np.complex128(pulses[after, k]),
+                )
+                for step in range(1, span):
+                    forward *= turn
+                    backward *= np.conj(turn)
+                    pulses[before + step, k] += forward * (1 - step / span)
+                    pulses[after - step, k] += backward * (1 - step / span)
+        before = after
+
+
+@kernel
+def pulse_power(profiles: np.ndarray, out: np.ndarray) -> None:
+    """``out = sum(abs(profiles) ** 2, axis=1)`` for profiles of (pulse, antenna, range)."""
+    pulses, antennas, bins = profiles.shape
+    parts = profiles.view(np.float32)
+    for pulse in range(pulses):
+        for k in range(bins):
+            out[pulse, k] = 0
+        for antenna in range(antennas):
+            for k in range(bins):
+                re, im = parts[pulse, antenna, 2 * k], parts[pulse, antenna, 2 * k + 1]
+                out[pulse, k] += re * re + im * im
+
+
+@kernel
+def doppler_power(
+    profiles: np.ndarray,
+    starts: np.ndarray,
+    taper: np.ndarray,
+    demean: bool,
+    cube: np.ndarray,
+    by_velocity: np.ndarray,
+    by_range: np.ndarray,
+) -> None:
+    """Doppler power of the windows at ``starts``, summed over antennas, with zero in the middle.
+
+    ``profiles`` is (pulse, antenna, range) and ``cube`` is (window, velocity, range); a cube with
+    room for one window gets the sum of all. The last two get each window's marginal sums.
+    """
+    _, antennas, bins = profiles.shape
+    speeds = cube.shape[1]
+    parts = profiles.view(np.float32)
+    strips = -(-bins // max(16, _CHUNK // speeds))
+    width = min(bins, -(-bins // (8 * strips)) * 8)
+    buffer = np.empty(speeds * width, np.complex64)
+    power = np.empty((speeds, width), np.float32)
+    mean = np.zeros(2 * width, np.float32)
+    axes = np.zeros(1, np.int64)
+    for window in range(len(starts)):
+        for first in range(0, bins, width):
+            count = min(width, bins - first)
+            work = buffer[: speeds * count].reshape((speeds, count))
+            values = work.view(np.float32)
+            power[:] = 0
+            for antenna in range(antennas):
+                _load(parts[starts[window] :], antenna, 2 * first, taper, demean, mean, values)
+                c2c(work, work, axes, False, 1.0, 1)
+                for v in range(speeds):
+                    for k in range(count):
+                        power[v, k] += values[v, 2 * k] ** 2 + values[v, 2 * k + 1] ** 2
+            _store(power, count, first, window, cube, by_velocity, by_range)
+
+
+@kernel
+def _load(
+    parts: np.ndarray,
+    antenna: int,
+    first: int,
+    taper: np.ndarray,
+    demean: bool,
+    mean: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Copy one antenna's strip of a window, less its mean if asked, tapered and padded."""
+    pulses, count = len(taper), out.shape[1]
+    if demean:
+        mean[:] = 0
+        for pulse in range(pulses):
+            for k in range(count):
+                mean[k] += parts[pulse, antenna, np.uint64(first + k)]
+        for k in range(count):
+            mean[k] /= np.float32(pulses)
+    for pulse in range(pulses):
+        weight = taper[pulse]
+        for k in range(count):
+            out[pulse, k] = (parts[pulse, antenna, np.uint64(first + k)] - mean[k]) * weight
+    out[pulses:] = 0
+
+
+@kernel
+def _store(
+    power: np.ndarray,
+    count: int,
+    first: int,
+    window: int,
+    cube: np.ndarray,
+    by_velocity: np.ndarray,
+    by_range: np.ndarray,
+) -> None:
+    speeds = len(power)
+    for k in range(count):
+        by_range[window, np.uint64(first + k)] = 0
+    for v in range(speeds):
+        shifted = (v + speeds // 2) % speeds
+        total = by_velocity[window, shifted] if first else np.float32(0)
+        for k in range(count):
+            total += power[v, k]
+            by_range[window, np.uint64(first + k)] += power[v, k]
+        by_velocity[window, shifted] = total
+        if window < len(cube):
+            for k in range(count):
+                cube[window, shifted, np.uint64(first + k)] = power[v, k]
+        else:
+            for k in range(count):
+                cube[0, shifted, np.uint64(first + k)] += power[v, k]
