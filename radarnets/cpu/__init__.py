@@ -1,0 +1,1 @@
+"""numba kernels behind the layers on a CPU. ``radarnets.plain`` holds their plain definitions."""

@@ -1,0 +1,118 @@
+"""Raw pointers and vectors of 16 floats for numba.
+
+LLVM maps a vector to whatever the processor has: one AVX-512, two AVX2 or four NEON registers.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+# A raw float32 pointer and a vector, as kernels see them.
+Pointer = Any
+Vector = Any
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_vector = _VectorType("float32x16")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, VECTOR)
+
+
+def instruction(result: Any = None) -> Callable[[Callable[..., Any]], Any]:
+    """Make ``emit(builder, *llvm_values)`` callable from kernels.
+
+    ``result`` is the numba type that it returns; by default, that of its first argument.
+    """
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def typer(_: Any, *arguments: Any) -> Any:
+            def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+                value = emit(builder, *cgutils.unpack_tuple(builder, packed[0]))
+                return context.get_dummy_value() if result is types.void else value
+
+            packed = types.StarArgTuple.from_types([types.unliteral(a) for a in arguments])
+            return (packed[0] if result is None else result)(packed), generate
+
+        return intrinsic(typer)
+
+    return decorate
+
+
+def emit_load(builder: Any, pointer: Any, index: Any) -> Any:
+    return builder.load(_vector_address(builder, pointer, index), align=4)
+
+
+def emit_store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
+    builder.store(value, _vector_address(builder, pointer, index), align=4)
+
+
+def emit_splat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(VECTOR(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _vector_address(builder: Any, pointer: Any, index: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), VECTOR.as_pointer())
+
+
+load = instruction(_vector)(emit_load)
+store = instruction(types.void)(emit_store)
+splat = instruction(_vector)(emit_splat)
+
+
+@instruction(_vector)
+def zeros(builder: Any) -> Vector:
+    return VECTOR(None)
+
+
+@instruction()
+def at(builder: Any, pointer: Pointer, index: Any) -> Pointer:
+    """The address of ``pointer[index]``."""
+    return builder.gep(pointer, [index])
+
+
+@instruction()
+def if_less(builder: Any, left: Vector, right: Vector, then: Vector, otherwise: Vector) -> Vector:
+    """``where(left < right, then, otherwise)``."""
+    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
+
+
+@instruction(types.void)
+def prefetch(builder: Any, pointer: Pointer, index: Any) -> None:
+    """Start to fetch the cache line of ``pointer[index]``, which need not be a valid address."""
+    address = builder.gep(pointer, [index])
+    read, to_second_level, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
+    signature = ir.FunctionType(ir.VoidType(), [address.type, read.type, read.type, read.type])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [address, read, to_second_level, data])
+
+
+def _define_operator(symbol: Callable[..., Any], name: str) -> None:
+    apply = instruction()(lambda builder, x, y: getattr(builder, name)(x, y, flags=["contract"]))
+
+    @overload(symbol)
+    def _(x: Any, y: Any) -> Any:
+        def implementation(x: Any, y: Any) -> Any:
+            return apply(x, y)
+
+        return implementation if x == y == _vector else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.iadd, "fadd")
+_define_operator(operator.mul, "fmul")

@@ -1,0 +1,84 @@
+"""The compiled programs of one module and recipe: start a network, train many at once, predict."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .augmentation import augment, with_coordinates
+from .recipes import Recipe
+from .step import TrainState, init_state, mode, train_step
+
+_PREDICTION_BATCH = 32
+
+
+class Run(NamedTuple):
+    """What sets one network's training apart from the others'. All of it is data, not code."""
+
+    key: Any
+    view: Any
+    freedom: Any
+    steps_per_epoch: Any
+    steps: Any
+
+
+class Programs:
+    def __init__(self, module: nn.Module, recipe: Recipe) -> None:
+        self.module, self.recipe = module, recipe
+        self.start = jax.jit(jax.vmap(self._start, (0, None)))
+        self.advance = jax.jit(jax.vmap(self._advance, (0, 0, 0, None, None, None, None)))
+        self._predict = jax.jit(self._probabilities)
+
+    def predict(self, variables: Any, images: np.ndarray) -> np.ndarray:
+        """Class probabilities, in batches of one size so that there is one compilation."""
+        batches = []
+        for first in range(0, len(images), _PREDICTION_BATCH):
+            rows = np.arange(first, first + _PREDICTION_BATCH)
+            batches.append(self._predict(variables, images.take(rows, 0, mode="clip")))
+        return np.concatenate(batches)[: len(images)]
+
+    def _prepare(self, images: jax.Array) -> jax.Array:
+        return with_coordinates(images) if self.recipe.coordinates else images
+
+    def _probabilities(self, variables: Any, images: jax.Array) -> jax.Array:
+        logits: Any = self.module.apply(
+            variables, self._prepare(images), **mode(self.module, False)
+        )
+        return jax.nn.softmax(logits)
+
+    def _start(self, run: Run, example: jax.Array) -> TrainState:
+        optimizer = self.recipe.optimizer(run.steps_per_epoch, run.steps)
+        return init_state(
+            self.module, optimizer, jax.random.fold_in(run.key, 0), self._prepare(example)
+        )
+
+    def _advance(
+        self,
+        state: TrainState,
+        run: Run,
+        batches: jax.Array,
+        first: jax.Array,
+        count: jax.Array,
+        images: jax.Array,
+        labels: jax.Array,
+    ) -> tuple[TrainState, jax.Array]:
+        """Take ``count`` steps from step ``first``, on the samples that ``batches`` lists."""
+        optimizer = self.recipe.optimizer(run.steps_per_epoch, run.steps)
+
+        def step(index: jax.Array, carried: tuple[TrainState, jax.Array]) -> Any:
+            state, losses = carried
+            samples = batches[index]
+            augmentation, dropout = jax.random.split(jax.random.fold_in(run.key, 1 + first + index))
+            batch = images[samples, run.view]
+            if self.recipe.augment:
+                batch = augment(augmentation, batch, run.freedom)
+            inputs = self._prepare(batch), labels[samples], dropout, self.recipe.label_smoothing
+            stepped, loss = train_step(self.module, optimizer, state, *inputs)
+            # A smaller fold ends before its neighbours; its surplus steps must leave no trace.
+            running = first + index < run.steps
+            state = jax.tree.map(lambda new, old: jnp.where(running, new, old), stepped, state)
+            return state, losses.at[index].set(loss)
+
+        return jax.lax.fori_loop(0, count, step, (state, jnp.zeros(len(batches), jnp.float32)))
