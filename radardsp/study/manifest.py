@@ -85,8 +85,8 @@ def _rows(text: str) -> Rows:
             headings = [cell.strip().strip("\"'").lower() for cell in line.split(separator)]
             if "label" in headings and sum(map(bool, headings)) > 1:
                 reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
-                rows = {skipped + reader.line_num: [c.strip() for c in row] for row in reader}
-                return {number: row for number, row in rows.items() if not _is_blank(row)}
+                rows = [(skipped + reader.line_num, list(map(str.strip, row))) for row in reader]
+                return {number: row for number, row in rows if not _is_blank(row)}
     raise ValueError(
         "no header with a 'label' column; a manifest starts with a line such as "
         f"'path,subject,label', but this starts with {text.lstrip()[:60]!r}"

@@ -31,8 +31,10 @@ def read_picture(path: Path, size: int) -> Picture:
         raise ValueError(str(error)) from error
     resized = [Image.fromarray(p).resize((size, size), Image.Resampling.BILINEAR) for p in planes]
     # Blank images are alike without being copies of each other.
-    content = planes.tobytes() if np.ptp(planes, axis=(1, 2)).any() else bytes(path)
-    return Picture(np.stack(resized, axis=-1).clip(0, 1), sha256(content).hexdigest())
+    content = planes.tobytes() if np.ptp(planes, axis=(1, 2)).any() else bytes(path.resolve())
+    return Picture(
+        np.dstack([np.asarray(p) for p in resized]).clip(0, 1), sha256(content).hexdigest()
+    )
 
 
 def _planes(image: Image.Image) -> np.ndarray:
@@ -42,7 +44,7 @@ def _planes(image: Image.Image) -> np.ndarray:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     if image.mode != "L":
         image = image.convert("RGB")
-    planes = np.stack(image.split())
+    planes = np.array(image.split())
     if (planes.max(axis=0) - planes.min(axis=0)).max() <= _GREY_TOLERANCE:
         planes = planes[len(planes) // 2, None]
     return planes / np.float32(255)

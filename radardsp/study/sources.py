@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..runtime import parallel_map
 from ..terminal import progress_bar
-from .manifest import MAPS
+from .manifest import MAPS, SPAN
 from .pictures import is_picture
 
 Content = TypeVar("Content")
@@ -18,7 +18,7 @@ def file_columns(table: pd.DataFrame) -> list[str]:
     """Return ``path``, the columns named after a map, and those that mostly name images."""
     return [
         name
-        for name in table.columns.drop("label")
+        for name in table.columns.drop(["label", *SPAN], errors="ignore")
         if name in ("path", *MAPS) or table[name].map(is_picture).mean() > 0.5
     ]
 
@@ -68,7 +68,7 @@ def open_all(
 def _locate(folder: Path, name: str, listings: dict[Path, dict[str, list[Path]]]) -> Path:
     """Follow a path as Windows would, where the manifest may have been made: in any letter case."""
     if (folder / name).exists():
-        return (folder / name).resolve()
+        return folder / name
     path = folder
     for part in Path(name).parts:
         if path not in listings:
@@ -80,4 +80,4 @@ def _locate(folder: Path, name: str, listings: dict[Path, dict[str, list[Path]]]
         if len(matches) != 1:
             raise FileNotFoundError(f"it is missing from {folder}")
         path = matches[0]
-    return path.resolve()
+    return path
