@@ -12,7 +12,7 @@ from ..radars import KINDS
 
 FIELDS = {kind: {field.name for field in fields(radar)} for kind, radar in KINDS.items()}
 # Settings that say how a file is laid out, as against what the radar did.
-LAYOUT = {"kind", "dims", "variable", "baseband"}
+LAYOUT = {"kind", "dims", "variable", "frames", "iq_swap", "split"}
 _NAMES = sorted(LAYOUT.union(*FIELDS.values()))
 
 
@@ -51,8 +51,6 @@ def _checked_value(name: str, value: Any) -> Any:
         return tuple(dim.strip().lower() for dim in value)
     if name == "variable" and not isinstance(value, str):
         raise ValueError(f"variable is {value!r}, but must be the name of an array in the file")
-    if name == "baseband" and not isinstance(value, bool):
-        raise ValueError(f"baseband is {value!r}, but must be true or false")
     if isinstance(value, bool) and any(name in names for names in FIELDS.values()):
         raise ValueError(f"{name} is {value!r}, but must be a number")
     return value
