@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,10 @@ from .settings import Settings
 from .spans import cut
 
 _TIME_TOLERANCE = 1e-6  # s
+_BEYOND = (
+    "the strongest return is beyond the default grid; if it is a person, pass gate=(near, far)"
+)
+_IN_A_GAP = "windows that lost too many frames to give a map are left out"
 
 
 def from_pictures(
@@ -48,38 +52,42 @@ def from_recordings(
     spans = samples[list(SPAN)].to_numpy()
     grid = _grid(spans[:, 1] - spans[:, 0], recordings, settings)
     images = np.empty((len(samples), len(views), settings.size, settings.size), np.float32)
-    faults: dict[str, list[str]] = {}
-    beyond: dict[str, float] = {}
+    members: dict[Recording, list[int]] = {}
+    for sample, recording in enumerate(recordings):
+        members.setdefault(recording, []).append(sample)
+    # Each finding, with the samples that it concerns.
+    faults: dict[str, list[int]] = {}
+    cautions: dict[str, list[int]] = {}
 
-    def fill(recording: Recording, raw: xr.DataArray, sample: int) -> None:
+    def fill(raw: xr.DataArray, sample: int) -> None:
         start, end = spans[sample]
+        part = _between(raw, start, end)
         try:
-            power = maps(_between(raw, start, end), **settings.options)
+            power = maps(part, **settings.options)
             images[sample] = draw(power, views, grid, settings.size, start)
-            if not settings.grid and (distance := _strongest_beyond(power["range_time"], grid)):
-                beyond[recording.name] = distance
+            if not settings.grid and _strongest_is_beyond(power["range_time"], grid):
+                cautions.setdefault(_BEYOND, []).append(sample)
         except ValueError as error:
-            faults.setdefault(str(error), []).append(f"{recording.name} ({start:g} to {end:g} s)")
+            expected = (end - start) / recordings[sample].step
+            if settings.window and part.sizes[Blocks(raw).slow] < expected - 1:
+                cautions.setdefault(_IN_A_GAP, []).append(sample)
+            else:
+                faults.setdefault(str(error), []).append(sample)
         advance()
 
-    def fill_all(members: list[int]) -> None:
-        recording = recordings[members[0]]
-        raw = recording.load()
-        parallel_map(lambda sample: fill(recording, raw, sample), members)
+    def fill_all(recording: Recording) -> None:
+        parallel_map(partial(fill, recording.load()), members[recording])
 
-    order = sorted(range(len(samples)), key=lambda sample: id(recordings[sample]))
-    groups = [list(members) for _, members in groupby(order, lambda sample: id(recordings[sample]))]
+    def describe(findings: dict[str, list[int]]) -> list[str]:
+        return [f"{text}: {_some(samples.iloc[sorted(rows)])}" for text, rows in findings.items()]
+
     with progress_bar("Making maps", len(samples), show=progress) as advance:
-        parallel_map(fill_all, groups)
-    cautions = [
-        f"the strongest return in {name} is at {distance:.1f} m, beyond the default grid's "
-        f"{grid.far:.1f} m; if that is the person, pass gate=(near, far)"
-        for name, distance in sorted(beyond.items())[:3]
-    ]
-    problems = [f"{cause}; in {_some(places)}" for cause, places in sorted(faults.items())]
-    checks.report("the study", problems, cautions)
+        parallel_map(fill_all, members)
+    checks.report("the study", describe(faults), describe(cautions))
     study = _labelled(images, samples, replace(settings, grid=grid))
-    return study.assign_attrs(simulated=1) if any(r.simulated for r in recordings) else study
+    if _IN_A_GAP in cautions:
+        study = study.drop_isel(sample=cautions[_IN_A_GAP])
+    return study.assign_attrs(simulated=1) if any(r.simulated for r in members) else study
 
 
 def _grid(lengths: np.ndarray, recordings: Sequence[Recording], settings: Settings) -> Grid:
@@ -99,28 +107,25 @@ def _grid(lengths: np.ndarray, recordings: Sequence[Recording], settings: Settin
     return grid
 
 
-def _some(places: list[str], most: int = 20) -> str:
+def _some(samples: pd.DataFrame, most: int = 20) -> str:
     """A wrong option fails every sample, and they need not all be named."""
-    more = f" and {len(places) - most} more" if len(places) > most else ""
-    return ", ".join(sorted(places)[:most]) + more
+    places = samples[["recording", *SPAN]].head(most).to_numpy()
+    more = f" and {len(samples) - most} more" if len(samples) > most else ""
+    return ", ".join(f"{name} ({start:g} to {end:g} s)" for name, start, end in places) + more
 
 
 def _between(raw: xr.DataArray, start: float, end: float) -> xr.DataArray:
     blocks = Blocks(raw)
-    first, stop = np.searchsorted(raw[blocks.slow].values + _TIME_TOLERANCE, [start, end])
-    if first == stop:
-        raise ValueError("there are no frames")
+    first, stop = np.searchsorted(raw[blocks.slow].values, np.array([start, end]) - _TIME_TOLERANCE)
     return raw.isel({blocks.slow: slice(first, stop), **dict.fromkeys(blocks.kept, 0)})
 
 
-def _strongest_beyond(range_time: xr.DataArray, grid: Grid) -> float | None:
-    """Return the range of the strongest return, if it is past the grid and stands clear of it."""
-    ranges = range_time["range"].values
-    if ranges[-1] <= grid.far:
-        return None
+def _strongest_is_beyond(range_time: xr.DataArray, grid: Grid) -> bool:
+    beyond = range_time["range"].values > grid.far
+    if not beyond.any():
+        return False
     power = range_time.transpose("range", "time").values.mean(axis=1)
-    clear = power.max() > 4 * power[ranges <= grid.far].max(initial=0)
-    return float(ranges[power.argmax()]) if clear else None
+    return power[beyond].max() > 4 * power[~beyond].max(initial=0)
 
 
 def _labelled(images: np.ndarray, table: pd.DataFrame, settings: Settings) -> xr.DataArray:

@@ -91,8 +91,12 @@ def draw(
 
 
 def _levels(power: np.ndarray) -> np.ndarray:
-    relative = power / (power.max(initial=0) or 1)
-    return 1 + 10 / DYNAMIC_RANGE * np.log10(np.maximum(relative, 1e-6))
+    """Black is the noise, if that is within the range: an empty room is dark, not white."""
+    if not power.any():
+        return power
+    levels = 1 + 10 / DYNAMIC_RANGE * np.log10(np.maximum(power / power.max(), 1e-6))
+    noise = np.partition(levels, levels.size // 10, axis=None)[levels.size // 10]
+    return levels - max(noise, 0)
 
 
 def _pool(

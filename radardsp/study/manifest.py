@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import Counter
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -65,14 +66,20 @@ def with_seconds(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def folded(text: str) -> str:
+    """Return what is left to compare once letter case and Unicode form are set aside."""
+    return normalize("NFKC", text).casefold()
+
+
 def one_spelling(column: pd.Series) -> pd.Series:
     """Give values that differ only in letter case or spacing their commonest spelling."""
     chosen: dict[str, str] = {}
-    spelling = {}
+    spelling, merged = {}, []
     for value, _ in Counter(column).most_common():
-        tidy = " ".join(value.split())
-        spelling[value] = chosen.setdefault(tidy.casefold(), tidy)
-    merged = [f"{old!r} as {new!r}" for old, new in spelling.items() if old.split() != new.split()]
+        tidy = normalize("NFC", " ".join(value.split()))
+        spelling[value] = chosen.setdefault(folded(tidy), tidy)
+        if spelling[value] != tidy:
+            merged.append(f"{tidy!r} as {spelling[value]!r}")
     if merged:
         warnings.warn(f"{column.name}: reading {', '.join(merged)}", stacklevel=2)
     return column.map(spelling)

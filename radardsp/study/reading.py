@@ -66,7 +66,7 @@ def read_study(
     -------
     Images in 0..1 as ``(sample, view, y, x)``, with a last ``channel`` if any is in colour. Along
     ``sample`` lie the manifest's columns and ``recording``, which is the same for samples of the
-    same content. An image of a recording shows its own top 40 dB.
+    same content. An image of a recording shows its own top 40 dB, down to its noise.
 
     Examples
     --------

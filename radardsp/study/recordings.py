@@ -24,7 +24,7 @@ _FASTEST = 6.0  # m/s
 _HASHED_SAMPLES = 2**18
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recording:
     name: str
     load: Callable[[], xr.DataArray]
@@ -56,7 +56,8 @@ def survey(name: str, raw: xr.DataArray, load: Callable[[], xr.DataArray]) -> Re
     if extra := [dim for dim in profiles.blocks.kept if raw.sizes[dim] > 1]:
         raise ValueError(f"it holds several recordings, along {extra}; name antennas 'rx' or 'tx'")
     times, ranges = require(raw, slow), profiles.ranging.axis().variable.values
-    step = grid(raw, slow).step
+    one_burst = profiles.blocks.bursts and times.size == 1
+    step = profiles.grid.step * profiles.chirps if one_burst else grid(raw, slow).step
     # Noise makes a few frames as telling as all, so a large capture need not be read whole.
     spread = raw.variable.isel({slow: slice(None, None, -(-raw.size // _HASHED_SAMPLES))})
     content = spread.transpose(*sorted(map(str, raw.dims))).values

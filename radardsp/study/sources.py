@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..runtime import parallel_map
 from ..terminal import progress_bar
-from .manifest import MAPS, SPAN
+from .manifest import MAPS, SPAN, folded
 from .pictures import is_picture
 
 Content = TypeVar("Content")
@@ -74,9 +74,9 @@ def _locate(folder: Path, name: str, listings: dict[Path, dict[str, list[Path]]]
         if path not in listings:
             listing: dict[str, list[Path]] = {}
             for child in path.glob("*"):
-                listing.setdefault(child.name.lower(), []).append(child)
+                listing.setdefault(folded(child.name), []).append(child)
             listings[path] = listing
-        matches = [path / part] if (path / part).exists() else listings[path].get(part.lower(), [])
+        matches = [path / part] if (path / part).exists() else listings[path].get(folded(part), [])
         if len(matches) != 1:
             raise FileNotFoundError(f"it is missing from {folder}")
         path = matches[0]

@@ -77,6 +77,11 @@ def test_labels_and_subjects_that_differ_in_case_are_one(read):
     xr.testing.assert_identical(study, read(CLEAN))
 
 
+def test_accents_as_macos_stores_them_are_the_same_letters(read):
+    study = read(CLEAN.replace("01,walk", "Zoe\u0308,walk").replace("01,fall", "Zo\u00eb,fall"))
+    assert set(study.subject.values) == {"Zo\u00eb", "NA"}
+
+
 def test_columns_named_like_dimensions_are_kept_under_another_name(read, tmp_path):
     study = read("path,label,View,x,sample,recording\nimg/a.png,walk,side,3,s1,r1\n", by="view")
     assert study.view.values.tolist() == ["image"]

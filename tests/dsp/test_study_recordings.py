@@ -71,7 +71,7 @@ def test_the_default_grid_is_the_size_of_a_room_and_of_a_person(read):
 
 def test_a_person_beyond_the_default_grid_is_reported_and_a_gate_finds_them(read):
     far = {"a": target(distance=15, velocity=0.5, radar=LONG_RANGE)}
-    with pytest.warns(UserWarning, match=r"at 15\.\d m.*gate="):
+    with pytest.warns(UserWarning, match=r"gate=.*a\.nc"):
         read(far)
     assert read(far, gate=(10, 20))[0, 0, :, 20].argmax("y") == pytest.approx(18, abs=1)
 
@@ -87,12 +87,27 @@ def test_an_image_does_not_depend_on_other_recordings_or_on_gain(read):
 def test_resampling_keeps_a_peak_of_one_cell_in_its_place(cells, size, data):
     row, column = (data.draw(st.integers(0, count - 1)) for count in cells)
     axes = {"range": np.arange(cells[0]) / cells[0], "time": np.arange(cells[1]) / cells[1]}
-    power = xr.DataArray(np.full(cells, 1e-3), axes)
+    power = xr.DataArray(np.full(cells, 1e-5), axes)
     power[row, column] = 1
     grid = rd.Grid(far=1, speed=1, duration=1)
     (image,) = draw({"range_time": power}, ["range_time"], grid, size, 0)
     assert image[::-1][row * size // cells[0], column * size // cells[1]] == 1
-    assert image.min() >= 0.25 - 1e-6  # 30 dB down, with no hole
+
+
+def test_an_empty_room_is_dark_and_a_weak_target_is_dim(read):
+    scenes = {
+        name: point_targets(3.0, velocities=0.4, amplitudes=amplitude, radar=SMALL, noise=0.1)
+        for name, amplitude in {"empty": 0, "weak": 1, "strong": 100}.items()
+    }
+    study = read(scenes)
+    assert study.median(["y", "x"]).max() < 0.15
+    empty, weak, strong = study.sel(view="range_doppler").max(["y", "x"])
+    assert empty < 0.3 < weak < 0.9 < strong
+
+
+def test_a_single_burst_is_a_sample(read):
+    image = read({"a": target(0.04, velocity=2.0, radar="fmcw")}).sel(view="range_doppler")[0]
+    assert image.max("y").argmax("x") == pytest.approx(20 + 20 * 2.0 / 4.12, abs=1)
 
 
 def test_dropped_frames_stay_dark_and_move_nothing(read):
@@ -100,6 +115,12 @@ def test_dropped_frames_stay_dark_and_move_nothing(read):
     whole, holed = read({"a": raw, "b": raw.drop_isel(time=range(150, 250))}).values
     assert not holed[:2, :, 15:25].any()
     np.testing.assert_array_equal(holed[0, :, 30:].argmax(axis=0), whole[0, :, 30:].argmax(axis=0))
+
+
+def test_windows_inside_a_dropout_are_left_out_by_name(read):
+    holed = {"a": target(4.0).drop_isel(time=range(100, 300))}
+    with pytest.warns(UserWarning, match=r"left out: a.nc \(1 to 2 s\), a.nc \(2 to 3 s\)"):
+        assert read(holed, window=1, hop=1).start.values.tolist() == [0, 3]
 
 
 def test_a_span_is_the_same_as_a_recording_of_only_that_part(read):
