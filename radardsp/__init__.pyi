@@ -13,3 +13,4 @@ from .dsp.views import range_doppler as range_doppler
 from .dsp.views import range_time as range_time
 from .study.grid import Grid as Grid
 from .study.settings import study_settings as study_settings
+from .plotting import plot as plot

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -46,7 +46,13 @@ def save(data: Saved, path: FilePath, *, overwrite: bool = False) -> None:
         )
     with atomic(path, overwrite=overwrite) as partial:
         for name, group in groups.items():
-            group.to_netcdf(partial, "w" if name == "/" else "a", group=name, engine="h5netcdf")
+            checksums = {
+                key: {"fletcher32": True}
+                for key, variable in group.variables.items()
+                if variable.ndim and variable.size and variable.dtype.kind in "iufc"
+            }
+            mode: Literal["w", "a"] = "w" if name == "/" else "a"
+            group.to_netcdf(partial, mode, group=name, engine="h5netcdf", encoding=checksums)
 
 
 def load(path: FilePath) -> Any:

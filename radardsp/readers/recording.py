@@ -1,8 +1,8 @@
 """What every format's parser returns, and how it becomes labelled frames."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ import xarray as xr
 
 from ..axes import coordinate
 from ..frames import label
-from ..radars import KINDS
+from ..lazy import Decoder, lazy_variable
+from ..radars import FMCW, KINDS
+from . import limits
 from .settings import FIELDS
 
 
@@ -31,10 +33,18 @@ class Recording:
     def labelled(self, settings: Mapping[str, Any]) -> xr.DataArray:
         """Attach coordinates, with the user's settings over the file's over the hardware's."""
         stated = {name: value for name, value in self.stated.items() if value is not None}
-        given = applicable(settings, self.kind, stated)
+        given = applicable(settings, self.kind, {**self.defaults, **stated})
         unknown = dict.fromkeys(FIELDS[self.kind])
         radar = KINDS[self.kind](**{**unknown, **self.defaults, **stated, **given})
-        frames = label(self.samples, radar).assign_coords(self.coords)
+        samples, coords = self.samples, dict(self.coords)
+        if stated and isinstance(radar, FMCW) and _is_continuous(samples, radar):
+            samples = samples.isel(chirp=0)
+            samples.dims = tuple("time" if dim == "frame" else dim for dim in samples.dims)
+            radar = replace(radar, chirp_period=radar.frame_period, frame_period=None)
+            coords = {name: coords[name] for name in coords.keys() - {"frame", "chirp"}}
+        if "frame_period" in given:
+            coords.pop("frame", None)
+        frames = label(samples, radar).assign_coords(coords)
         losses = dict(self.losses)
         if self.slots is not None and (lost := int(self.slots[-1]) + 1 - len(self.slots)):
             frames = on_slots(frames, self.slots)
@@ -46,6 +56,26 @@ class Recording:
             warnings.warn(note, stacklevel=4)
         health = {f"health_{topic}": note for topic, note in losses.items()}
         return frames.assign_attrs(self.attrs, format=self.format, **health)
+
+
+def frames_on_disk(
+    dims: Sequence[str], shape: Sequence[int], decode: Decoder, *, lazy: bool = True
+) -> xr.Variable:
+    """Decode a small capture now, and leave a large one to be decoded block by block."""
+    if lazy and (first := decode(0, 1)).nbytes * shape[0] > limits.EAGER:
+        return lazy_variable(dims, shape, first.dtype, decode)
+    return xr.Variable(dims, decode(0, shape[0]))
+
+
+def short_tail(rest: int, frame: int, unit: str) -> dict[str, str]:
+    """Return the loss, if any, of a file that ends part of the way through a frame."""
+    note = f"the file ends {rest} {unit} into a frame of {frame}; the whole frames are kept"
+    return {"short_tail": note} if rest else {}
+
+
+def _is_continuous(samples: xr.Variable, radar: FMCW) -> bool:
+    """With one chirp a frame, slow time runs on at the frame rate."""
+    return samples.sizes.get("chirp") == 1 and 0 < (radar.frame_period or 0) <= 2
 
 
 def applicable(settings: Mapping[str, Any], kind: str, stated: Mapping[str, Any]) -> dict[str, Any]:
