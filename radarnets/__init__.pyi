@@ -1,0 +1,17 @@
+from .layers import Conv as Conv
+from .models.mdscnet import EDPBlock as EDPBlock
+from .models.mdscnet import MDSCNet as MDSCNet
+from .models.sercnet import SERCNet as SERCNet
+from .models.sercnet import SEResidualBlock as SEResidualBlock
+from .results.folder import write_results as write_results
+from .results.fusion import fuse as fuse
+from .results.metrics import scores as scores
+from .training.classifier import Classifier as Classifier
+from .training.classifier import fit as fit
+from .training.classifier import predict as predict
+from .training.evaluation import cross_validate as cross_validate
+from .training.recipes import RECIPES as RECIPES
+from .training.recipes import Recipe as Recipe
+from .training.step import TrainState as TrainState
+from .training.step import init_state as init_state
+from .training.step import train_step as train_step

@@ -41,7 +41,8 @@ class Layer(nn.Module):
     allows forward-mode and higher derivatives, which the numba kernels do not have.
     """
 
-    kernels: bool = dataclasses.field(default=True, kw_only=True)
+    _: dataclasses.KW_ONLY
+    kernels: bool = True
 
     def add(self, *terms: Features) -> jax.Array:
         deferred = [defer(term) for term in terms]

@@ -84,8 +84,8 @@ def _call_api(builder: Any, address: Any, *fields: Any) -> Any:
     return structure
 
 
-_malloc = types.ExternalFunction("malloc", types.int64(types.int64))
-_free = types.ExternalFunction("free", types.void(types.int64))
+_malloc: Any = types.ExternalFunction("malloc", types.int64(types.int64))
+_free: Any = types.ExternalFunction("free", types.void(types.int64))
 
 
 def _work(address: int) -> None:

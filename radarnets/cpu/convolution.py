@@ -1,5 +1,8 @@
-"""The kernels of ``plain.convolve``. They stream through an image row by row, so that scaling, ReLU,
-padding and statistics all happen in cache, and each tensor crosses the memory bus once."""
+"""The kernels of ``plain.convolve``.
+
+They stream through an image row by row, so that scaling, ReLU, padding and statistics all happen in
+cache, and each tensor crosses the memory bus once.
+"""
 
 from typing import Any, NamedTuple
 

@@ -1,6 +1,6 @@
 """Elementwise steps on one channels-last row of pixels, each beside its gradient.
 
-``affine`` is a row of scales and then a row of shifts; ``moments`` is sums and then sums of squares.
+``affine`` holds scales and then shifts; ``moments`` holds sums and then sums of squares.
 """
 
 import numpy as np

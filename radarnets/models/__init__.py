@@ -1,4 +1,4 @@
-"""The networks, one to a file. Each is called as ``(images NHWC, train=False)`` and gives logits."""
+"""The networks, one to a file. Each maps ``(images NHWC, train=False)`` to logits."""
 
 from .mdscnet import MDSCNet
 from .sercnet import SERCNet

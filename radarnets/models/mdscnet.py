@@ -36,7 +36,8 @@ class MDSCNet(Layer):
 
     Examples
     --------
-    >>> variables = jax.eval_shape(MDSCNet(5).init, jax.random.key(0), jax.numpy.zeros((1, 224, 224, 3)))
+    >>> images = jax.numpy.zeros((1, 224, 224, 3))
+    >>> variables = jax.eval_shape(MDSCNet(5).init, jax.random.key(0), images)
     >>> sum(weights.size for weights in jax.tree.leaves(variables["params"]))
     59557
     """

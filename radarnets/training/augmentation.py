@@ -41,5 +41,6 @@ def _resampling(length: int, moves: jax.Array) -> jax.Array:
 def with_coordinates(images: jax.Array) -> jax.Array:
     """Append each pixel's row and column, from -1 to 1, as two channels."""
     batch, height, width, _ = images.shape
-    grid = np.stack(np.mgrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j], -1).astype(np.float32)
+    axes = (np.linspace(-1, 1, length, dtype=np.float32) for length in (height, width))
+    grid = np.dstack(np.meshgrid(*axes, indexing="ij"))
     return jnp.concatenate([images, jnp.broadcast_to(grid, (batch, *grid.shape))], -1)

@@ -25,8 +25,8 @@ class Run(NamedTuple):
 
 
 class Programs:
-    def __init__(self, module: nn.Module, recipe: Recipe) -> None:
-        self.module, self.recipe = module, recipe
+    def __init__(self, module: nn.Module, recipe: Recipe, classes: int) -> None:
+        self.module, self.recipe, self.classes = module, recipe, classes
         self.start = jax.jit(jax.vmap(self._start, (0, None)))
         self.advance = jax.jit(jax.vmap(self._advance, (0, 0, 0, None, None, None, None)))
         self._predict = jax.jit(self._probabilities)
@@ -39,6 +39,16 @@ class Programs:
             batches.append(self._predict(variables, images.take(rows, 0, mode="clip")))
         return np.concatenate(batches)[: len(images)]
 
+    def accuracy(self, variables: Any, images: np.ndarray, labels: np.ndarray) -> float:
+        """The share of images that are classed correctly; NaN if there are none."""
+        if not len(images):
+            return np.nan
+        return float(np.mean(self.predict(variables, images).argmax(1) == labels))
+
+    def check_output(self, variables: Any, image: tuple[int, ...]) -> None:
+        """Refuse a module with the wrong number of classes before training it, not after."""
+        self._predict.eval_shape(variables, np.empty((_PREDICTION_BATCH, *image), np.float32))
+
     def _prepare(self, images: jax.Array) -> jax.Array:
         return with_coordinates(images) if self.recipe.coordinates else images
 
@@ -46,6 +56,11 @@ class Programs:
         logits: Any = self.module.apply(
             variables, self._prepare(images), **mode(self.module, False)
         )
+        if logits.shape != (len(images), self.classes):
+            raise ValueError(
+                f"the model gives logits of shape {logits.shape}, but a batch of {len(images)} "
+                f"images of {self.classes} classes needs {len(images), self.classes}"
+            )
         return jax.nn.softmax(logits)
 
     def _start(self, run: Run, example: jax.Array) -> TrainState:

@@ -13,7 +13,7 @@ class TrainState(NamedTuple):
     optimizer_state: optax.OptState
 
 
-def mode(module: nn.Module, train: bool) -> dict[str, bool]:
+def mode(module: nn.Module, train: bool) -> dict[str, Any]:
     """The keyword that tells this module whether it is training, if it takes one."""
     taken = inspect.signature(type(module).__call__).parameters
     flags = {"train": train, "training": train, "is_training": train, "deterministic": not train}

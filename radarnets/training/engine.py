@@ -39,6 +39,7 @@ class Trained(NamedTuple):
 
 def train(
     programs: Programs,
+    recipe: Recipe,
     images: np.ndarray,
     labels: np.ndarray,
     jobs: Sequence[Job],
@@ -52,7 +53,9 @@ def train(
 
     Only what ``finish`` returns is kept, so memory does not grow with the number of jobs.
     """
-    recipe, data = programs.recipe, jax.device_put((images, labels))
+    if folds_at_once is not None and folds_at_once < 1:
+        raise ValueError(f"folds_at_once is {folds_at_once}, but must be at least 1")
+    data = jax.device_put((images, labels))
     stop = threading.Event()
 
     def train_together(group: Sequence[Job]) -> list[Any]:
@@ -108,6 +111,8 @@ def _compile(
         state = programs.start.eval_shape(
             runs, jax.ShapeDtypeStruct((1, *data[0].shape[2:]), np.float32)
         )
+        one = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape[1:], a.dtype), state.variables)
+        programs.check_output(one, data[0].shape[2:])
         batches = np.zeros((width, _MOST_STEPS_PER_CALL, programs.recipe.batch_size), np.int32)
         return programs.advance.lower(state, runs, batches, 0, 0, *data).compile()
 

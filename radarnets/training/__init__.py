@@ -1,0 +1,1 @@
+"""From a study and a network to class probabilities."""

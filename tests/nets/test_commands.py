@@ -1,0 +1,72 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from radarnets.cli import app
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def test_demo_learns_and_says_that_it_is_simulated(tmp_path):
+    done = run(
+        "demo", "--out", tmp_path, "--subjects", 3, "--takes", 2, "--size", 24, "--epochs", 40
+    )
+    assert done.exit_code == 0, done.output
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert (len(scores["classes"]), len(scores["views"]), len(scores["subjects"])) == (10, 3, 3)
+    assert scores["accuracy"] > 0.3  # chance is 0.1
+    assert scores["simulated"]
+    assert "simulated" in done.output and "are simulated" in (tmp_path / "report.html").read_text()
+    again = run("demo", "--out", tmp_path)
+    assert again.exit_code == 1 and "--overwrite" in again.output
+
+
+def test_evaluate_raw_uwb(tmp_path, real_data):
+    manifest = real_data / "uwb_exercises" / "manifest.csv"
+    options = (
+        "--by",
+        "Block",
+        "--model",
+        "sercnet",
+        "--recipe",
+        "paper",
+        "--size",
+        16,
+        "--epochs",
+        2,
+    )
+    done = run("evaluate", manifest, "--out", tmp_path, *options)
+    assert done.exit_code == 0, done.output
+    assert "Not subject-independent" in done.output
+    given, written = pd.read_csv(manifest), pd.read_csv(tmp_path / "predictions.csv")
+    pd.testing.assert_frame_equal(written[given.columns], given)
+    assert set(written["predicted"]) <= set(given["label"])
+
+
+def test_an_error_is_one_line(tmp_path):
+    done = run("evaluate", tmp_path / "absent.csv", "--out", tmp_path / "out")
+    assert (done.exit_code, done.output.count("\n")) == (1, 1)
+    assert not (tmp_path / "out").exists()
+
+
+def test_radardsp_loads_no_jax():
+    program = (
+        "import sys, pkgutil, importlib, radardsp\n"
+        "for module in pkgutil.walk_packages(radardsp.__path__, 'radardsp.'):\n"
+        "    importlib.import_module(module.name)\n"
+        "print(sorted({'jax', 'flax', 'radarnets', 'radardsp.cli'} & set(sys.modules)))"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], text=True) == "['radardsp.cli']\n"
+    )

@@ -1,0 +1,161 @@
+import flax.linen as nn
+import jax
+import numpy as np
+import pytest
+
+import radardsp as rd
+import radarnets as rn
+from radarnets.training import augmentation, engine
+
+QUICK = {"recipe": rn.Recipe(batch_size=8), "epochs": 6, "progress": False}
+TWO_VIEWS = "doppler_time", "photo"
+
+
+def test_it_learns_and_tests_each_subject_once(make_study, small):
+    study = make_study()
+    result = rn.cross_validate(study, small, **QUICK)
+    assert rn.scores(result)["accuracy"] > 0.9
+    assert result.attrs["subject_independent"]
+    np.testing.assert_array_equal(result["test_fold"], study["subject"].astype(int))
+    np.testing.assert_allclose(result["probability"].sum("class"), 1, atol=1e-5)
+    assert (result["loss"].sel(epoch=6) < result["loss"].sel(epoch=1)).all()
+
+
+def test_vmapped_folds_match_folds_run_one_by_one(make_study, small):
+    study = make_study(
+        views=TWO_VIEWS, signal=0.05
+    )  # folds of unequal size, and a ragged last group
+    alone, together = (rn.cross_validate(study, small, folds_at_once=n, **QUICK) for n in (1, 3))
+    np.testing.assert_allclose(together["probability"], alone["probability"], atol=1e-4)
+    np.testing.assert_allclose(together["loss"], alone["loss"], atol=1e-4)
+
+
+def test_an_accelerator_takes_all_the_folds_that_fit(make_study, small, monkeypatch):
+    study, widths, compile_ = make_study(signal=0.05), [], engine._compile
+    expected = rn.cross_validate(study, small, **QUICK)
+
+    def spy(*arguments):
+        program, width, threads = compile_(*arguments)
+        widths.append((width, threads))
+        return program, width, threads
+
+    jax.clear_caches()
+    monkeypatch.setattr(engine, "_compile", spy)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    result = rn.cross_validate(study, small, **QUICK)
+    monkeypatch.setattr(engine, "_free_memory", lambda: 1)
+    rn.cross_validate(study, small, **QUICK)
+    jax.clear_caches()
+    assert widths == [(4, 1), (1, 1)]
+    np.testing.assert_allclose(result["probability"], expected["probability"], atol=1e-3)
+
+
+def test_nothing_about_a_test_subject_reaches_its_fold(make_study, small):
+    study = make_study(views=TWO_VIEWS, signal=0.05)
+    tested = study["subject"].values == "02"
+    changed = study.copy(deep=True)
+    changed["label"].values[tested] = np.roll(study["label"].values[tested], 5)
+    changed[np.flatnonzero(tested)[0]] = 9.0
+    before, after = (rn.cross_validate(s, small, **QUICK) for s in (study, changed))
+    untouched = np.flatnonzero(tested)[1:]
+    for name in ("probability", "validation_accuracy", "predicted"):
+        np.testing.assert_array_equal(after[name][untouched], before[name][untouched])
+    assert not np.array_equal(after["probability"][~tested], before["probability"][~tested])
+
+
+def test_labels_that_depend_only_on_the_subject_score_no_better_than_chance(make_study, small):
+    study = make_study(takes=(3,) * 6, signal=0)
+    subjects = study["subject"].values.astype(int)
+    study += np.random.default_rng(1).random((6, 1, 9, 9), np.float32)[subjects]
+    study["label"] = "sample", subjects % 3
+    by_subject = rn.scores(rn.cross_validate(study, small, **QUICK))
+    at_random = rn.scores(rn.cross_validate(study, small, split="random_kfold", **QUICK))
+    assert by_subject["accuracy"] <= 0.4 < 0.9 < at_random["accuracy"]
+    assert not at_random["subject_independent"]
+
+
+def test_the_seed_decides_the_result(make_study, small):
+    first, again, other = (
+        rn.cross_validate(make_study(), small, seed=s, **QUICK) for s in (1, 1, 2)
+    )
+    assert first.identical(again)
+    assert not np.array_equal(first["probability"], other["probability"])
+
+
+def test_a_stock_module_without_a_train_flag_on_colour_images(make_study):
+    module = nn.Sequential(
+        [nn.Conv(4, (3, 3)), nn.relu, lambda x: x.reshape(len(x), -1), nn.Dense(3)]
+    )
+    study = make_study().sel(view="doppler_time").expand_dims(channel=3)
+    result = rn.cross_validate(study, module, split="random", **QUICK)
+    assert result.sizes["sample"] == 11
+    assert rn.scores(result)["accuracy"] > 0.9
+
+
+def test_fit_then_predict(make_study, small):
+    study = make_study(views=TWO_VIEWS)
+    classifier = rn.fit(study, small, **QUICK)
+    result = rn.predict(classifier, study.isel(view=[1, 0]).drop_vars("label"))
+    assert np.mean(result["predicted"] == study["label"]) > 0.9
+    with pytest.raises(ValueError, match="needs the view 'photo'"):
+        rn.predict(classifier, study.isel(view=[0]))
+    with pytest.raises(ValueError, match="trained on"):
+        rn.predict(classifier, study.isel(x=slice(5)))
+
+
+def test_predict_refuses_pixels_that_mean_something_else(small):
+    options = {"subjects": 1, "takes": 1, "size": 9, "progress": False}
+    options["actions"] = ["sit_down", "pick_up", "stand_up"]
+    classifier = rn.fit(rd.simulate.study(**options).isel(view=[0]), small, **QUICK)
+    with pytest.raises(ValueError, match=r"gate is .* but the classifier was trained with None"):
+        rn.predict(classifier, rd.simulate.study(gate=(1.0, 4.0), **options))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "resnet"}, "mdscnet, sercnet"),
+        ({"model": rn.MDSCNet(5, blocks=2)}, "3 classes"),
+        ({"recipe": "best"}, "default, paper"),
+        ({"by": "site"}, "columns are .*subject"),
+        ({"epochs": 0}, "epochs is 0"),
+        ({"seed": -1}, "seed is -1"),
+        ({"fusion": "vote"}, "adaptive, majority"),
+        ({"split": "loo"}, "leave_one_out"),
+        ({"split": "group_kfold"}, "from 2 to the 4 values"),
+    ],
+)
+def test_bad_options_are_named(make_study, options, message):
+    with pytest.raises(ValueError, match=message):
+        rn.cross_validate(make_study(), progress=False, **options)
+
+
+def test_bad_pixels_and_a_diverged_loss_are_errors(make_study, small):
+    study = make_study()
+    with pytest.raises(ValueError, match="is not finite in epoch 1"):
+        rn.cross_validate(study * np.float32(3e38), small, **QUICK)
+    study[7, 0, 0, 0] = np.nan
+    with pytest.raises(ValueError, match="sample 7"):
+        rn.cross_validate(study, small, **QUICK)
+
+
+def test_the_papers_schedule_counts_each_folds_own_epochs():
+    paper = rn.RECIPES["paper"]
+    assert (paper.epochs_for(342), paper.steps_per_epoch(342)) == (100, 11)
+    np.testing.assert_allclose(
+        paper.rate(np.array([0, 109, 110, 330]), 11, 1100), [1e-3, 1e-3, 1e-4, 1e-6], 1e-5
+    )
+    np.testing.assert_allclose(paper.rate(110, 12, 1200), 1e-3, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("view", "rows_move", "columns_move"),
+    [("doppler_time", True, True), ("range_time", False, True), ("photo", False, False)],
+)
+def test_augmentation_moves_only_known_axes_and_mirrors_nothing(view, rows_move, columns_move):
+    images = np.zeros((64, 41, 41, 1), np.float32)
+    images[:, 8, 10] = 1
+    moved = np.asarray(augmentation.augment(jax.random.key(0), images, augmentation.freedom(view)))
+    rows, columns = np.unravel_index(moved.reshape(64, -1).argmax(1), (41, 41))
+    assert (np.ptp(rows) > 0, np.ptp(columns) > 0) == (rows_move, columns_move)
+    assert max(rows.max(), columns.max()) < 20
