@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -33,31 +34,36 @@ class _Records(BackendArray):
     decode: Decoder
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        support = indexing.IndexingSupport.OUTER_1VECTOR
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+        """Index each axis on its own, as xarray does. Pointwise keys come down to that first."""
+        if isinstance(key, indexing.VectorizedIndexer):
+            support = indexing.IndexingSupport.OUTER
+            return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+        return self._read(key.tuple)
 
     def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        first, within = key[0], key[1:]
-        rows = first if isinstance(first, np.ndarray) else range(self.shape[0])[first]
-        if isinstance(rows, int):
-            return np.asarray(self.decode(rows, rows + 1)[0][within])
+        rows, *within = (
+            part if isinstance(part, np.ndarray) else range(size)[part]
+            for part, size in zip(key, self.shape, strict=True)
+        )
         whole = all(
-            isinstance(part, slice) and part.indices(size) == (0, size, 1)
+            isinstance(part, range) and part == range(size)
             for part, size in zip(within, self.shape[1:], strict=True)
         )
         if whole and isinstance(rows, range) and rows.step == 1 and rows:
             return self.decode(rows.start, rows.stop)
-        return self._gather(np.asarray(rows), within)
+        picked = self._gather(*(np.atleast_1d(part).astype(np.intp) for part in (rows, *within)))
+        return picked.reshape([len(part) for part in (rows, *within) if not isinstance(part, int)])
 
-    def _gather(self, rows: np.ndarray, within: tuple[Any, ...]) -> np.ndarray:
+    def _gather(self, rows: np.ndarray, *within: np.ndarray) -> np.ndarray:
         """Pick from a few records at a time, so that one antenna never costs the memory of all."""
-        record = np.broadcast_to(np.zeros((), self.dtype), self.shape[1:])
-        picked = np.empty((rows.size, *record[within].shape), self.dtype)
-        step = max(1, 2**22 // record.nbytes)
+        picked = np.empty((rows.size, *map(len, within)), self.dtype)
+        step = max(1, 2**22 // (self.dtype.itemsize * prod(self.shape[1:])))
         jumps = np.flatnonzero(np.diff(rows) != 1) + 1
         starts = np.union1d(jumps, np.arange(0, rows.size, step)).tolist()
         for start, stop in zip(starts, [*starts[1:], rows.size], strict=False):
-            # With the records last, numpy orders the axes as it does for one record.
-            block = np.moveaxis(self.decode(int(rows[start]), int(rows[stop - 1]) + 1), 0, -1)
-            picked[start:stop] = np.moveaxis(block[within], -1, 0)
+            block = self.decode(int(rows[start]), int(rows[stop - 1]) + 1)
+            for axis, part in enumerate(within, 1):
+                if not np.array_equal(part, range(block.shape[axis])):
+                    block = block.take(part, axis)
+            picked[start:stop] = block
         return picked

@@ -94,6 +94,19 @@ class Blocks:
         )
 
 
+def undamaged(array: xr.DataArray) -> xr.DataArray:
+    """Drop the frames that a reader marked, whose zeros would smear over all velocities."""
+    if not isinstance(array, xr.DataArray) or "damaged" not in array.coords:
+        return array
+    damaged = array["damaged"].astype(bool)
+    damaged = damaged.any([dim for dim in damaged.dims if dim not in ("frame", "time")])
+    if damaged.all():
+        raise ValueError(
+            "every frame is marked as damaged; to use them anyway, pass raw.drop_vars('damaged')"
+        )
+    return array.drop_vars("damaged").isel(dict.fromkeys(damaged.dims, ~damaged.values))
+
+
 def _check(array: xr.DataArray) -> None:
     if not isinstance(array, xr.DataArray):
         raise TypeError(

@@ -1,7 +1,7 @@
 """The compiled loops: C-ordered arrays in, results written in place, one thread each.
 
 Complex arrays are walked as interleaved float32, which vectorises where complex arithmetic does
-not. Each kernel's plain numpy definition is in tests/dsp/test_kernels.py.
+not. Each kernel's plain numpy definition is in tests/dsp/references.py.
 """
 
 import numpy as np

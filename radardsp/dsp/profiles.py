@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..axes import coordinate, require
 from . import kernels
-from .blocks import BLOCK_BYTES, Blocks, Series
+from .blocks import BLOCK_BYTES, Blocks, Series, undamaged
 from .labels import Axis, axis, labelled
 from .ranging import Gate, carrier, plan_ranging
 from .slow_time import Grid, grid
@@ -35,8 +35,8 @@ def range_profiles(
     clutter, gate
         As in `maps`, but nothing is removed unless asked.
     decimation
-        For real RF, keep every nth range bin. The default is the most that leaves a band 0.9 times
-        as wide as the carrier, which is 4 for PulsON. 1 keeps every bin and the whole spectrum.
+        For real RF, keep every nth range bin. The default is the most that leaves a band as wide
+        as the carrier, which is 3 for PulsON. 1 keeps every bin and the whole spectrum.
 
     Examples
     --------
@@ -47,6 +47,7 @@ def range_profiles(
     >>> round(float(abs(profiles[0]).idxmax()), 2)
     2.0
     """
+    raw = undamaged(raw)
     profiles = Profiles(raw, clutter, gate, decimation)
     blocks, bins = profiles.blocks, profiles.ranging.bins
     axes = (
@@ -96,7 +97,7 @@ class Profiles:
         self.background = None
         self.reach = 0
         if isinstance(clutter, xr.DataArray):
-            self.background = self._empty_room(Profiles(clutter, None, gate, decimation))
+            self.background = self._empty_room(Profiles(undamaged(clutter), None, gate, decimation))
         elif self.filter == "mean" and not blocks.bursts:
             self.background = self._mean()
         elif self.filter == "highpass":
@@ -239,6 +240,8 @@ def _filter_name(clutter: Clutter, blocks: Blocks) -> str | None:
             "or a labelled recording of the empty room"
         )
     if not blocks.bursts and blocks.rows < 2:
+        if clutter == "auto":
+            return None  # one pulse cannot show what is still
         raise ValueError(f"clutter={clutter!r} needs more than one pulse; give clutter=None")
     if clutter == "auto":
         return "mean" if blocks.bursts else "highpass"

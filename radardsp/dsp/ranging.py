@@ -19,9 +19,6 @@ from .labels import Axis, axis, even_axis, setting
 
 Gate = tuple[float, float] | None
 
-# Real RF keeps a band at least this many carriers wide. That spares a pulse whose spectrum lies
-# off its stated carrier, such as PulsON's 3.1 to 4.8 GHz about 4.3.
-_BAND = 0.9
 _NEEDS_PHASE = "give the raw RF, beat signal or complex baseband, as Doppler is in the phase"
 
 
@@ -105,7 +102,9 @@ def _rf(blocks: Blocks, gate: Gate, decimation: int | None) -> Ranging:
             f"they are magnitudes or one half of I and Q; {_NEEDS_PHASE}"
         )
     _refuse_envelope(_first_pulses(blocks), centre / rate)
-    step = int(decimation or rate / (_BAND * centre))
+    # A band at least as wide as the carrier spares the skirts of a pulse that lies off it, such as
+    # PulsON's 3.1 to 4.8 GHz about 4.3.
+    step = int(decimation or rate / centre)
     ranges = require(array, "range")[::step]
     bins = next_fast_len(ranges.size)
     length = bins * step
@@ -158,5 +157,5 @@ def _refuse_envelope(pulses: np.ndarray, cycles_per_sample: float) -> None:
 def _refuse_rectified(pulses: np.ndarray) -> None:
     """Unsigned ADC counts swing evenly about their mean; magnitudes pile up against zero."""
     lowest = pulses.min()
-    if lowest >= 0 and lowest < 0.05 * (mean := pulses.mean()) and pulses.max() > 2.5 * mean:
+    if lowest >= 0 and lowest < 0.05 * (mean := pulses.mean()) and pulses.max() > 2.2 * mean:
         raise ValueError(f"the samples are magnitudes, not a beat signal; {_NEEDS_PHASE}")

@@ -6,6 +6,7 @@ from typing import Literal
 
 import xarray as xr
 
+from .blocks import undamaged
 from .power import burst_maps, continuous_maps, range_time_map
 from .profiles import Clutter, Profiles
 from .ranging import Gate
@@ -155,7 +156,7 @@ def _compute(
         raise ValueError(f"chain is {chain_name!r}, but must be 'sercnet', 'mdscnet' or None")
     chain = _CHAINS[chain_name]
     automatic = isinstance(clutter, str) and clutter == "auto"
-    profiles = Profiles(raw, chain.clutter if automatic else clutter, gate)
+    profiles = Profiles(undamaged(raw), chain.clutter if automatic else clutter, gate)
     if profiles.blocks.bursts:
         if window is not None or hop is not None:
             raise ValueError("window and hop are for continuous pulses; a burst is its own window")
