@@ -1,10 +1,12 @@
 """Save labelled arrays as netCDF, and load them back unchanged."""
 
 import json
+import mmap
+import struct
 from collections.abc import Callable, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -68,6 +70,7 @@ def load(path: FilePath) -> Any:
     """
     with Path(path).open("rb") as file:
         try:
+            _check_heaps(file)
             opened = xr.open_groups(file, engine="h5netcdf", decode_timedelta=False)
             groups = {name: group.load().drop_encoding() for name, group in opened.items()}
             for group in opened.values():
@@ -84,6 +87,23 @@ def load(path: FilePath) -> Any:
     if root.attrs.get("radardsp_object") == "dict":
         return {unquote(name[1:]): _unstamped(group) for name, group in groups.items()}
     return _unstamped(root)
+
+
+def _check_heaps(file: BinaryIO) -> None:
+    """Text lies in heaps that have no checksum, and HDF5 loops for ever on a damaged one."""
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = -1
+        while (start := data.find(b"GCOL\1", start + 1)) >= 0:
+            reserved, size = struct.unpack_from("<3sQ", data, start + 5)
+            if any(reserved) and not 4096 <= size <= len(data) - start:
+                continue  # samples that happen to spell the signature
+            at, end = start + 16, start + size
+            while at + 16 <= end:
+                index, length = struct.unpack_from("<H6xQ", data, at)
+                step = 16 + length + -length % 8 if index else length
+                if not 16 <= step <= end - at:
+                    raise ValueError(f"the heap at byte {start} does not add up")
+                at += step
 
 
 def _stamped(data: xr.DataArray | xr.Dataset, kind: str = "Dataset") -> xr.Dataset:

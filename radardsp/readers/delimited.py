@@ -8,18 +8,20 @@ import numpy as np
 from .limits import refuse_oversize
 
 _ROW = re.compile(r"[-+\d\s.,;|()eEijIJ]*\d[-+\d\s.,;|()eEijIJ]*")
+_COMMENT = re.compile(r"%|#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #REF! is a cell
+_QUOTED_COMMA = re.compile(r'"[-\d.]+,[\d.,]+"')
 _AXIS_NAME = re.compile(r"\W*(t|time\w*|index|frame)\s*([,;|(\[\t ]|$)", re.IGNORECASE)
 
 
 def load(path: Path) -> np.ndarray:
     """Return the matrix, without titles, a header, empty rows or row numbers."""
     refuse_oversize(path.stat().st_size)
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-")
     lines = {
         number: stripped
         for number, line in enumerate(text.split("\n"), 1)
         if (stripped := line.rstrip(" \t\xa0,;|").strip()).strip('",;|\t ')
-        and not stripped.startswith(("#", "%"))
+        and not _COMMENT.match(stripped)
     }
     numbers = list(lines)
     first = next((at for at, n in enumerate(numbers) if _is_samples(lines[n])), None)
@@ -52,9 +54,11 @@ def _matrix(lines: dict[int, str]) -> np.ndarray:
     text = "\n".join(lines.values())
     if delimiter != ",":
         text = _with_decimal_points(text)
+    elif quoted := _QUOTED_COMMA.search(text):
+        raise _ambiguous_comma(quoted[0])
     text = text.replace('"', "").lower()
     dtype: type = np.float64
-    if re.search(r"[\d.][ij]", text) if "i" in text or "j" in text else False:
+    if ("i" in text or "j" in text) and re.search(r"[\d.][ij]", text):
         text = re.sub(r"(?<=\d) ?([-+]) (?=\d)", r"\1", text)
         text, dtype = re.sub(r"(?<=[\d.])i", "j", text).replace("+-", "-"), np.complex128
     rows = text.split("\n")
@@ -80,12 +84,15 @@ def _with_decimal_points(text: str) -> str:
     if "," not in text:
         return text
     if "." in text or not re.search(r",(\d{1,2}|\d{4,})\b|(\b0|\d{4}),", text):
-        example = re.search(r"[-\d.]*,[\d,.]*", text)
-        raise ValueError(
-            f"the comma in {example and example[0]!r} could be a decimal mark or group thousands; "
-            "save the numbers with a decimal point and no grouping"
-        )
+        raise _ambiguous_comma(next(re.finditer(r"[-\d.]*,[\d,.]*", text))[0])
     return text.replace(",", ".")
+
+
+def _ambiguous_comma(cell: str) -> ValueError:
+    return ValueError(
+        f"the comma in {cell} could be a decimal mark or group thousands; "
+        "save the numbers with a decimal point and no grouping"
+    )
 
 
 def _without_axis(matrix: np.ndarray, name: str, named: bool) -> np.ndarray:

@@ -175,6 +175,6 @@ def _parse_text(path: Path, head: bytes, settings: dict[str, Any]) -> Recording:
 
 
 def _read_ti(path: Path, config: Path | None, settings: dict[str, Any]) -> xr.DataArray:
-    from . import ti
+    from .ti import read as read_capture
 
-    return ti.read(path, config, settings)
+    return read_capture(path, config, settings)

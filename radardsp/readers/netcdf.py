@@ -21,6 +21,9 @@ def read(path: Path, settings: Mapping[str, Any]) -> xr.DataArray:
     dims = set(frames.dims) if isinstance(frames, xr.DataArray) else set()
     if not dims & {"range", "fast_time"} or "velocity" in dims:
         raise ValueError("it holds neither raw frames nor range profiles; open it with rd.load")
+    for name, values in {"the samples": frames, **frames.coords}.items():
+        if values.dtype.kind in "fc" and not np.isfinite(values.values).all():
+            raise ValueError(f"some values of {name} are not finite")
     frames.attrs.setdefault("format", "netCDF")
     if not settings:
         return frames

@@ -1,7 +1,7 @@
 """Time Domain PulsON P410 and P440 radars: MRM logs, and the structs their MATLAB reader makes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from ..axes import SPEED_OF_LIGHT
+from ..runtime import parallel_map
 from .clocks import counter_steps, fitted_period, slots_from
 from .numbers import line_number, read_log, read_rows
 from .recording import Recording
@@ -23,21 +24,23 @@ _FULL_SCALE = 127 * 2**12  # where the real logs saturate
 _FIELDS = {"msgID": 0, "srcID": 1, "Tstmp": 2, "Tstrt": 7, "Nbin": 9, "Nfilt": 10, "Nscn": 13}
 _FIXED = {"srcID": "radar", "Tstrt": "scan start", "Nbin": "scan step", "Nscn": "sample count"}
 _FILTERS = {2: "band-passed", 4: "motion-filtered"}
-_SCAN = re.compile(rb'MrmFullScanInfo(?=[ \t",;]+\d)')
+_SCAN = b"MrmFullScanInfo"
+_NUMBER_NEXT = re.compile(rb'[ \t",;]+\d')  # as against the titles of the columns
+_ROWS_A_TASK = 256
 
 Columns = dict[str, np.ndarray]
 
 
 def matches(head: bytes) -> bool:
     """Tell whether a file starts like an MRM log."""
-    return b"MrmFullScanInfo" in head or b"ScanStartPs" in head
+    return _SCAN in head or b"ScanStartPs" in head
 
 
 def parse_log(path: Path, settings: Mapping[str, Any]) -> Recording:
     """Return the least filtered scans of a log."""
     text = read_log(path)
     octets = np.frombuffer(text, np.uint8)
-    starts = np.array([match.end() for match in _SCAN.finditer(text)], np.int64)
+    starts = np.fromiter(_scan_rows(text), np.int64)
     heads = np.zeros((len(starts), _FIELDS["Nscn"] + 1))
     lines = starts.copy()
     whole = (read_rows(octets, starts, heads) == heads.shape[1]) & (starts < len(text))
@@ -48,7 +51,9 @@ def parse_log(path: Path, settings: Mapping[str, Any]) -> Recording:
     length = _scan_length(scans, len(text))
 
     samples = np.zeros((len(starts), length + 1), np.float32)  # one more shows a row too long
-    whole = read_rows(octets, starts, samples) == length
+    tasks = [slice(row, row + _ROWS_A_TASK) for row in range(0, len(starts), _ROWS_A_TASK)]
+    counts = parallel_map(lambda rows: read_rows(octets, starts[rows], samples[rows]), tasks)
+    whole = np.concatenate(counts) == length
     samples = samples[:, :length]
     if starts[-1] == len(text) and _looks_cut(samples[:, -1]):
         whole[-1] = False
@@ -65,6 +70,15 @@ def parse_log(path: Path, settings: Mapping[str, Any]) -> Recording:
             raise ValueError(f"no scan holds the {length} samples that line {first} announces")
     scans = {name: column[whole] for name, column in scans.items()}
     return _recording(NAME, scans, samples[whole], losses, settings)
+
+
+def _scan_rows(text: bytes) -> Iterator[int]:
+    """Yield where the numbers of each scan start; ``find`` is far quicker than a pattern."""
+    at = 0
+    while (at := text.find(_SCAN, at)) >= 0:
+        at += len(_SCAN)
+        if _NUMBER_NEXT.match(text, at):
+            yield at
 
 
 def holds_scans(fields: Mapping[str, Any]) -> bool:

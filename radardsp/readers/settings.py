@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
 from difflib import get_close_matches
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,7 @@ def _checked_value(name: str, value: Any) -> Any:
         return tuple(dim.strip().lower() for dim in value)
     if name == "variable" and not isinstance(value, str):
         raise ValueError(f"variable is {value!r}, but must be the name of an array in the file")
-    if isinstance(value, bool) and any(name in names for names in FIELDS.values()):
-        raise ValueError(f"{name} is {value!r}, but must be a number")
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number and any(name in names for names in FIELDS.values()):
+        raise ValueError(f"{name} is {value!r}, but must be a plain number, in SI units")
     return value

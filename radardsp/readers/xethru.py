@@ -135,7 +135,7 @@ class _Records:
 
 def _is_rf(values: np.ndarray, sample_rate: float | None) -> bool:
     """Tell RF from I and Q halves: by the rate if it is given, else by where the energy lies."""
-    if isinstance(sample_rate, float | int):
+    if sample_rate is not None:
         rf = sample_rate > 3 * BASEBAND_RATE
     else:
         power = (np.abs(np.fft.rfft(values.astype(float))) ** 2).sum(axis=0)[1:]

@@ -92,6 +92,8 @@ def test_text_as_people_save_it(tmp_path, text):
         ("1,2,3\n4,nan,6\n", "not finite"),
         ("1,234;2\n4;5\n", "decimal mark or group thousands"),
         ("time,a,b\n0.0,2,3\n0.1,5,6\n", "first column .* is an axis"),
+        ('"1,234","2,345"\n"4,567","5,678"\n', "decimal mark or group thousands"),
+        ("1,2,3\n#N/A,5,6\n", "line 2"),
         ("dear diary\n", "neither a vendor's log nor rows of numbers"),
     ],
 )

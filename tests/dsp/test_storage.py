@@ -85,3 +85,13 @@ def test_a_later_version_and_a_cut_file_are_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(ValueError, match="damaged"):
         rd.load(path)
+
+
+def test_damage_on_which_hdf5_would_hang_is_refused(tmp_path):
+    path = tmp_path / "x.nc"
+    rd.save(frames(), path)
+    data = bytearray(path.read_bytes())
+    data[data.index(b"GCOL") + 8] = 200
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match="heap"):
+        rd.load(path)
