@@ -6,6 +6,7 @@ The structures used here are those of XLA's ``xla/ffi/api/c_api.h``, read as 64-
 """
 
 import ctypes
+import sys
 import threading
 from collections.abc import Sequence
 from functools import cache
@@ -86,6 +87,10 @@ def _call_api(builder: Any, address: Any, *fields: Any) -> Any:
 
 _malloc: Any = types.ExternalFunction("malloc", types.int64(types.int64))
 _free: Any = types.ExternalFunction("free", types.void(types.int64))
+_madvise: Any = types.ExternalFunction(
+    "madvise", types.int32(types.int64, types.int64, types.int32)
+)
+_LINUX, _HUGE_PAGE, _MADV_HUGEPAGE = sys.platform == "linux", 2**21, 14
 
 
 def _work(address: int) -> None:
@@ -116,6 +121,13 @@ def _elements(buffer: Any) -> int:
     return count
 
 
+@kernel
+def _ask_for_huge_pages(start: int, size: int) -> None:
+    """XLA maps its working memory anew for every call; small pages cost as much as a step."""
+    if _LINUX and size >= _HUGE_PAGE:
+        _madvise(start & -_HUGE_PAGE, size + start % _HUGE_PAGE, _MADV_HUGEPAGE)
+
+
 def _handle(frame: Any) -> int:
     if frame[_FRAME_EXTENSION]:  # at registration, XLA asks which version we speak
         _words(_words(frame[_FRAME_EXTENSION])[_EXTENSION_METADATA])[_METADATA_VERSION] = _VERSION
@@ -132,6 +144,8 @@ def _handle(frame: Any) -> int:
         buffer = _words(
             inputs[column + 1] if column < input_count else outputs[column - input_count]
         )
+        if column >= input_count:
+            _ask_for_huge_pages(buffer[_BUFFER_DATA], 4 * _elements(buffer))
         for fold in range(folds):
             start = 4 * fold * (_elements(buffer) // folds)
             job[_TABLE + fold * columns + column] = buffer[_BUFFER_DATA] + start

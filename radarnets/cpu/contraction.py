@@ -1,8 +1,7 @@
-"""The one inner loop behind every convolution and gradient: a sum of products held in registers."""
+"""The one inner loop of a dense convolution and its gradients: a sum of products held in registers."""
 
 from typing import Any, NamedTuple
 
-import llvmlite.binding
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -11,6 +10,7 @@ from radardsp.runtime import kernel
 
 from .simd import (
     LANES,
+    NARROW,
     VECTOR,
     Pointer,
     at,
@@ -20,23 +20,16 @@ from .simd import (
     instruction,
     prefetch,
 )
+from .windows import Ahead, Ring
 
 # Enough independent sums to hide the latency of a multiply-add, and few enough to fit in registers.
-TILE_ROWS = 8 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 6
-
-
-class Ring(NamedTuple):
-    """The last few rows of an image. Row ``i`` starts at ``data[(i & mask) * pitch]``."""
-
-    data: Pointer
-    mask: int
-    pitch: int
+TILE_ROWS = 8 if NARROW == LANES else 6
 
 
 class Sum(NamedTuple):
     """``out[m, n] = sum(a[first + i][m, k] * b[i, k, n] for i < segments for k < depth)``.
 
-    ``a`` is a ring, and ``n`` is contiguous. In a depthwise sum, ``a`` is indexed by ``n`` too.
+    ``a`` is a ring, and ``n`` is contiguous.
     A field such as ``a_m`` is the step in ``a`` for one step in ``m``.
     """
 
@@ -50,17 +43,8 @@ class Sum(NamedTuple):
     out_m: int
 
 
-class Ahead(NamedTuple):
-    """Two stretches of memory that will be needed soon. Fetching them overlaps the arithmetic."""
-
-    first: Pointer
-    first_size: int
-    second: Pointer
-    second_size: int
-
-
 def _emit_tile(
-    builder: Any, rows: int, depthwise: bool, out: Any, a: Any, b: Any, terms: Any, accumulate: Any
+    builder: Any, rows: int, out: Any, a: Any, b: Any, terms: Any, accumulate: Any
 ) -> None:
     """Generate the sum for ``rows`` values of ``m`` and one vector of ``n``."""
     ring = Ring(*cgutils.unpack_tuple(builder, a))
@@ -77,11 +61,9 @@ def _emit_tile(
             right = emit_load(builder, b, add(mul(i.index, s.b_i), mul(k.index, s.b_k)))
             column = builder.gep(ring.data, [add(a_row, mul(k.index, s.a_k))])
             for m, total in enumerate(totals):
-                offset = mul(index(m), s.a_m)
-                if depthwise:
-                    left = emit_load(builder, column, offset)
-                else:
-                    left = emit_splat(builder, builder.load(builder.gep(column, [offset])))
+                left = emit_splat(
+                    builder, builder.load(builder.gep(column, [mul(index(m), s.a_m)]))
+                )
                 increase(total, builder.fmul(left, right, flags=["contract"]))
     with builder.if_then(accumulate):
         for m, total in enumerate(totals):
@@ -91,16 +73,15 @@ def _emit_tile(
 
 
 @instruction(types.void)
-def _tile(builder: Any, rows: Any, depthwise: Any, *operands: Any) -> None:
-    """Jump to the tile that was generated for this height and kind."""
+def _tile(builder: Any, rows: Any, *operands: Any) -> None:
+    """Jump to the tile that was generated for this height."""
     done = builder.append_basic_block()
-    kind = builder.select(depthwise, builder.neg(rows), rows)
-    switch = builder.switch(kind, done)
-    for case in (*range(-TILE_ROWS, 0), *range(1, TILE_ROWS + 1)):
+    switch = builder.switch(rows, done)
+    for case in range(1, TILE_ROWS + 1):
         block = builder.append_basic_block()
         switch.add_case(case, block)
         builder.position_at_end(block)
-        _emit_tile(builder, abs(case), case < 0, *operands)
+        _emit_tile(builder, case, *operands)
         builder.branch(done)
     builder.position_at_end(done)
 
@@ -113,7 +94,6 @@ def contract(
     a: Ring,
     b: Pointer,
     terms: Sum,
-    depthwise: bool,
     accumulate: bool,
     ahead: Ahead,
 ) -> None:
@@ -132,7 +112,7 @@ def contract(
             for i in range(call * second_share, (call + 1) * second_share, LANES):
                 prefetch(ahead.second, i)
             call += 1
-            left = Ring(at(a.data, m * terms.a_m + n * depthwise), a.mask, a.pitch)
+            left = Ring(at(a.data, m * terms.a_m), a.mask, a.pitch)
             target = at(out, m * terms.out_m + n)
-            _tile(height, depthwise, target, left, at(b, n), terms, accumulate)
+            _tile(height, target, left, at(b, n), terms, accumulate)
         m += height

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from .. import plain
 from ..deferred import Deferred, defer
-from . import convolution, merge
+from . import dense, depthwise, merge, windows
 from .simd import LANES
 
 _ROW_PIXELS = 48  # a row of a 1x1 convolution, with its weights, then fits the first-level cache
@@ -18,6 +18,8 @@ _MOST_PARTS = 16
 
 @partial(jax.jit, static_argnums=2)
 def convolve(x: Deferred, kernel: jax.Array, stride: int) -> tuple[jax.Array, jax.Array]:
+    if kernel.ndim == 3 and len(kernel) > depthwise.LARGEST_SIZE:
+        return plain.convolve(x, kernel, stride)
     batch, height, width, channels = x.shape
     features = kernel.shape[-1]
     if kernel.ndim == 4 and channels < LANES:
@@ -64,9 +66,7 @@ def _divisors(number: int) -> list[int]:
     return [divisor for divisor in range(1, number + 1) if number % divisor == 0]
 
 
-def _convolution_plan(
-    x: Deferred, kernel: jax.Array, stride: int
-) -> tuple[convolution.Plan, int, int]:
+def _convolution_plan(x: Deferred, kernel: jax.Array, stride: int) -> tuple[windows.Plan, int, int]:
     """Return the plan, the number of parts and the scratch size.
 
     Each part sums its own weight gradient, so large weights get few parts. The number depends on
@@ -79,7 +79,7 @@ def _convolution_plan(
     )
     parts = max(n for n in _divisors(batch) if n <= most)
     ring_rows = 1 << (size - 1).bit_length()
-    plan = convolution.Plan(
+    plan = windows.Plan(
         samples=batch // parts,
         height=height,
         width=width,
@@ -89,7 +89,6 @@ def _convolution_plan(
         features=features,
         size=size,
         stride=stride,
-        depthwise=kernel.ndim == 3,
         relu=x.relu,
         ring_rows=ring_rows,
     )
@@ -99,16 +98,18 @@ def _convolution_plan(
 def _convolve_forward(x: Deferred, kernel: jax.Array, stride: int) -> tuple[Any, Any]:
     plan, parts, scratch = _convolution_plan(x, kernel, stride)
     shapes = (x.shape[0], plan.out_height, plan.out_width, plan.features), (parts, 2, plan.features)
-    y, moments = convolution.forward((x.values, x.affine, kernel), shapes, plan, parts, scratch)
+    kernels = depthwise if kernel.ndim == 3 else dense
+    y, moments = kernels.forward((x.values, x.affine, kernel), shapes, plan, parts, scratch)
     return (y, moments.sum(0)), (x, kernel, y)
 
 
 def _convolve_backward(stride: int, saved: Any, cotangents: Any) -> tuple[Deferred, jax.Array]:
     x, kernel, y = saved
     plan, parts, scratch = _convolution_plan(x, kernel, stride)
-    inputs = x.values, x.affine, _turn(kernel, stride), y, *cotangents
+    kernels, weights = (depthwise, kernel) if kernel.ndim == 3 else (dense, _turn(kernel, stride))
+    inputs = x.values, x.affine, weights, y, *cotangents
     shapes = x.shape, (parts, *x.affine.shape), (parts, *kernel.shape)
-    d_values, d_affine, d_kernel = convolution.backward(inputs, shapes, plan, parts, scratch)
+    d_values, d_affine, d_kernel = kernels.backward(inputs, shapes, plan, parts, scratch)
     d_x = x.replace(values=d_values, affine=d_affine.sum(0))
     if plan.channels < LANES:  # XLA drops this second call unless the images' gradient is used
         wide, _ = _convolve_backward(
@@ -121,7 +122,7 @@ def _convolve_backward(stride: int, saved: Any, cotangents: Any) -> tuple[Deferr
 def _turn(kernel: jax.Array, stride: int) -> jax.Array:
     """The kernel of the input gradient: flipped, transposed, its columns sorted by stride phase."""
     size = len(kernel)
-    flipped = kernel[::-1, ::-1].swapaxes(2, -1).reshape(size, size, -1)
+    flipped = kernel[::-1, ::-1].swapaxes(2, 3).reshape(size, size, -1)
     padded = jnp.pad(flipped, ((0, 0), (0, -size % stride), (0, 0)))
     return padded.reshape(size, -1, stride, flipped.shape[-1]).swapaxes(1, 2)
 

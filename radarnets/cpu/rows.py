@@ -7,7 +7,7 @@ import numpy as np
 
 from radardsp.runtime import kernel
 
-from .simd import LANES, Pointer, Vector, if_less, load, splat, store, zeros
+from .simd import LANES, Pointer, if_less, load, splat, store, zeros
 
 
 @kernel
@@ -17,8 +17,8 @@ def clear(target: Pointer, count: int) -> None:
 
 
 @kernel
-def floor_of(relu: int) -> Vector:
-    return splat(np.float32(0 if relu else -np.inf))
+def floor_of(relu: int) -> np.float32:
+    return np.float32(0 if relu else -np.inf)
 
 
 @kernel
@@ -30,7 +30,7 @@ def activate(
         for i in range(pixels * channels):
             out[i] = x[i]
         return
-    floor = floor_of(relu)
+    floor = splat(floor_of(relu))
     for c in range(0, channels, LANES):
         scale, shift = load(affine, c), load(affine, channels + c)
         for pixel in range(pixels):
@@ -50,7 +50,7 @@ def activate_backward(
     relu: int,
 ) -> None:
     """Write ``d_x``, which may be ``d_out`` itself, and add to ``d_affine``."""
-    floor = floor_of(relu)
+    floor = splat(floor_of(relu))
     for c in range(0, channels, LANES):
         scale, shift = load(affine, c), load(affine, channels + c)
         d_scale = d_shift = zeros()

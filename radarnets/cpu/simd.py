@@ -1,18 +1,22 @@
-"""Raw pointers and vectors of 16 floats for numba.
+"""Raw pointers and vectors of floats for numba.
 
-LLVM maps a vector to whatever the processor has: one AVX-512, two AVX2 or four NEON registers.
+LLVM maps a vector to whatever the processor has: a `Vector` of 16 floats is one AVX-512, two AVX2
+or four NEON registers. Loops that keep many values in registers use narrow vectors instead.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import llvmlite.binding
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
+NARROW = 16 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 8
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 # A raw float32 pointer and a vector, as kernels see them.
@@ -21,16 +25,15 @@ Vector = Any
 
 
 class _VectorType(types.Type):
-    pass
-
-
-_vector = _VectorType("float32x16")
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"float32x{lanes}")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, VECTOR)
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.lanes))
 
 
 def instruction(result: Any = None) -> Callable[[Callable[..., Any]], Any]:
@@ -53,29 +56,32 @@ def instruction(result: Any = None) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-def emit_load(builder: Any, pointer: Any, index: Any) -> Any:
-    return builder.load(_vector_address(builder, pointer, index), align=4)
+def emit_load(builder: Any, pointer: Any, index: Any, lanes: int = LANES) -> Any:
+    vector = ir.VectorType(ir.FloatType(), lanes)
+    return builder.load(
+        builder.bitcast(builder.gep(pointer, [index]), vector.as_pointer()), align=4
+    )
 
 
 def emit_store(builder: Any, pointer: Any, index: Any, value: Any) -> None:
-    builder.store(value, _vector_address(builder, pointer, index), align=4)
+    builder.store(
+        value, builder.bitcast(builder.gep(pointer, [index]), value.type.as_pointer()), align=4
+    )
 
 
-def emit_splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(VECTOR(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+def emit_splat(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
 
 
-def _vector_address(builder: Any, pointer: Any, index: Any) -> Any:
-    return builder.bitcast(builder.gep(pointer, [index]), VECTOR.as_pointer())
-
-
-load = instruction(_vector)(emit_load)
+load = instruction(_VectorType(LANES))(emit_load)
+splat = instruction(_VectorType(LANES))(emit_splat)
+load_narrow = instruction(_VectorType(NARROW))(partial(emit_load, lanes=NARROW))
+splat_narrow = instruction(_VectorType(NARROW))(partial(emit_splat, lanes=NARROW))
 store = instruction(types.void)(emit_store)
-splat = instruction(_vector)(emit_splat)
 
 
-@instruction(_vector)
+@instruction(_VectorType(LANES))
 def zeros(builder: Any) -> Vector:
     return VECTOR(None)
 
@@ -110,7 +116,7 @@ def _define_operator(symbol: Callable[..., Any], name: str) -> None:
         def implementation(x: Any, y: Any) -> Any:
             return apply(x, y)
 
-        return implementation if x == y == _vector else None
+        return implementation if isinstance(x, _VectorType) and x == y else None
 
 
 _define_operator(operator.add, "fadd")

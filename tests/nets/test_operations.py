@@ -48,6 +48,7 @@ def with_gradients(function):
 @example(batch=4, height=10, width=10, channels=32, features=96, size=1, stride=1, relu=False)
 @example(batch=2, height=9, width=14, channels=96, features=None, size=3, stride=1, relu=True)
 @example(batch=2, height=11, width=14, channels=128, features=None, size=3, stride=2, relu=True)
+@example(batch=1, height=7, width=9, channels=20, features=None, size=5, stride=2, relu=False)
 @example(batch=3, height=8, width=13, channels=1, features=16, size=3, stride=2, relu=False)
 @example(batch=2, height=5, width=7, channels=48, features=32, size=3, stride=1, relu=True)
 @example(batch=2, height=6, width=7, channels=20, features=5, size=1, stride=2, relu=True)

@@ -1,0 +1,94 @@
+"""The few rows of an image that a convolution is working on, padded and ready in cache.
+
+Streaming through these lets scaling, ReLU and padding happen on the way in, so that each tensor
+crosses the memory bus once.
+"""
+
+from typing import NamedTuple
+
+from radardsp.runtime import kernel
+
+from .bridge import plan_reader
+from .rows import activate, clear, moments_backward
+from .simd import Pointer, at
+
+
+class Plan(NamedTuple):
+    samples: int  # in each part
+    height: int
+    width: int
+    channels: int
+    out_height: int
+    out_width: int
+    features: int
+    size: int
+    stride: int
+    relu: int
+    ring_rows: int  # a power of two
+
+
+read_plan = plan_reader(Plan)
+
+
+class Ring(NamedTuple):
+    """Row ``i`` starts at ``data[(i & mask) * pitch]``."""
+
+    data: Pointer
+    mask: int
+    pitch: int
+
+
+class Ahead(NamedTuple):
+    """Two stretches of memory that will be needed soon. Fetching them overlaps the arithmetic."""
+
+    first: Pointer
+    first_size: int
+    second: Pointer
+    second_size: int
+
+
+@kernel
+def padded_ring(scratch: Pointer, width: int, channels: int, p: Plan) -> Ring:
+    ring = Ring(scratch, p.ring_rows - 1, (width + p.size - 1) * channels)
+    if p.size > 1:
+        clear(scratch, p.ring_rows * ring.pitch)
+    return ring
+
+
+@kernel
+def row_of(ring: Ring, row: int, offset: int) -> Pointer:
+    return at(ring.data, (row & ring.mask) * ring.pitch + offset)
+
+
+@kernel
+def load_inputs(
+    ring: Ring, x: Pointer, affine: Pointer, sample: int, out_row: int, p: Plan
+) -> tuple[int, Pointer]:
+    """Bring in the new rows under output row ``out_row``. Return the top one, and what is next."""
+    length, pad = p.width * p.channels, p.size // 2
+    image, top = at(x, sample * p.height * length), out_row * p.stride - pad
+    for row in range(top + (max(p.size - p.stride, 0) if out_row else 0), top + p.size):
+        target = row_of(ring, row, pad * p.channels)
+        if 0 <= row < p.height:
+            activate(target, at(image, row * length), affine, p.width, p.channels, p.relu)
+        else:
+            clear(target, length)
+    return top, at(image, (top + p.size) * length)
+
+
+@kernel
+def load_gradients(
+    ring: Ring, d_y: Pointer, y: Pointer, d_moments: Pointer, sample: int, out_row: int, p: Plan
+) -> Ahead:
+    """Bring in the new rows of the output's gradient around ``out_row``. Return what is next."""
+    length, pad = p.out_width * p.features, p.size // 2
+    for row in range(out_row + pad if out_row else -pad, out_row + pad + 1):
+        target, offset = row_of(ring, row, pad * p.features), (sample * p.out_height + row) * length
+        if 0 <= row < p.out_height:
+            moments_backward(
+                target, at(d_y, offset), at(y, offset), d_moments, p.out_width, p.features
+            )
+        else:
+            clear(target, length)
+    following = (sample * p.out_height + out_row + pad + 1) * length
+    return Ahead(at(d_y, following), length, at(y, following), length)
