@@ -27,6 +27,18 @@ def lazy_variable(
     return xr.Variable(dims, indexing.CopyOnWriteArray(on_demand))
 
 
+def decoder(variable: xr.Variable) -> Decoder | None:
+    """Return the ``decode`` of a lazy variable that has been neither sliced nor transposed."""
+    on_demand = getattr(variable._data, "array", None)
+    if type(on_demand) is not indexing.LazilyIndexedArray:
+        return None
+    records, key = on_demand.array, on_demand.key.tuple
+    if not isinstance(records, _Records) or records.shape != variable.shape:
+        return None
+    forwards = all(isinstance(part, slice) and (part.step or 1) == 1 for part in key)
+    return records.decode if forwards else None
+
+
 @dataclass(eq=False)
 class _Records(BackendArray):
     shape: tuple[int, ...]

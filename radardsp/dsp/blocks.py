@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import xarray as xr
 
+from ..lazy import decoder
 from ..runtime import parallel_map
 
 Part = TypeVar("Part")
@@ -55,14 +56,19 @@ class Blocks:
         self.step = max(1, BLOCK_BYTES // row_bytes)
         stored = [dim for dim in sizes if dim not in self.kept]
         self._axes = [stored.index(dim) for dim in self.order]
-        # Indexing through xarray costs as much as a small frame's FFTs: do it only if lazy.
+        # Indexing through xarray holds the GIL for as long as a small frame's FFTs take.
         self._data = array.data if array.variable._in_memory else array.variable
+        self._decode = (
+            decoder(array.variable) if stored == [*sizes] and stored[0] == self.slow else None
+        )
 
     def read(self, series: Series, start: int, stop: int) -> np.ndarray:
         """Return rows ``start:stop`` of one series. It may be the caller's memory: do not write."""
-        where = dict(zip(self.kept, series, strict=True)) | {self.slow: slice(start, stop)}
-        block = self._data[tuple(where.get(dim, slice(None)) for dim in self.sizes)]
-        block = np.asarray(block if isinstance(block, np.ndarray) else block.values)
+        if self._decode:
+            block = self._decode(start, stop)
+        else:
+            where = dict(zip(self.kept, series, strict=True)) | {self.slow: slice(start, stop)}
+            block = np.asarray(self._data[tuple(where.get(dim, slice(None)) for dim in self.sizes)])
         block = np.ascontiguousarray(block.transpose(self._axes), self.dtype)
         return block.reshape(-1, self.chirps, self.channels, block.shape[-1])
 

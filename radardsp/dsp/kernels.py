@@ -8,39 +8,36 @@ import numpy as np
 from rocket_fft import c2c, r2c
 
 from ..runtime import kernel
+from . import tiles
 
 # Samples that one FFT call works on: with its input and output, they fit any L2 cache.
 _CHUNK = 16384
 
 
-@kernel
 def complex_beat_profiles(beat: np.ndarray, taper: np.ndarray, first: int, out: np.ndarray) -> None:
     """``out = conj(fft(beat * taper))[:, first:]``, as far as ``out`` reaches."""
+    roots, order = tiles.tables(len(taper))
+    weights = (taper * np.complex64(1 - 1j)).view(np.float32)  # conjugate as well
+    if len(roots) and len(out) >= 16 and out.shape[1] >= 8:
+        tiles.beat_profiles(beat, weights, roots, order[first : first + out.shape[1]], out)
+    else:
+        _any_beat_profiles(beat, weights, first, out)
+
+
+@kernel
+def _any_beat_profiles(beat: np.ndarray, weights: np.ndarray, first: int, out: np.ndarray) -> None:
     rows, n = beat.shape
-    source = beat.view(np.float32)
-    weights = np.empty(2 * n, np.float32)
-    for k in range(n):
-        weights[2 * k], weights[2 * k + 1] = taper[k], -taper[k]
     step = max(16, _CHUNK // (4 * n))
     work = np.empty((min(step, rows), n), np.complex64)
-    parts = work.view(np.float32)
+    source, parts = beat.view(np.float32), work.view(np.float32)
     axes = np.ones(1, np.int64)
     for start in range(0, rows, step):
         count = min(step, rows - start)
         for row in range(count):
             for k in range(2 * n):
                 parts[row, k] = source[start + row, k] * weights[k]
-        whole = out.shape[1] == n
-        c2c(
-            work[:count],
-            out[start : start + count] if whole else work[:count],
-            axes,
-            False,
-            1.0,
-            1,
-        )
-        if not whole:
-            _copy_columns(work[:count], first, out[start : start + count], 0, out.shape[1])
+        c2c(work[:count], work[:count], axes, False, 1.0, 1)
+        _copy_columns(work[:count], first, out[start : start + count], 0, out.shape[1])
 
 
 @kernel
@@ -201,96 +198,3 @@ def pulse_power(profiles: np.ndarray, out: np.ndarray) -> None:
             for k in range(bins):
                 re, im = parts[pulse, antenna, 2 * k], parts[pulse, antenna, 2 * k + 1]
                 out[pulse, k] += re * re + im * im
-
-
-@kernel
-def doppler_power(
-    profiles: np.ndarray,
-    starts: np.ndarray,
-    taper: np.ndarray,
-    demean: bool,
-    cube: np.ndarray,
-    by_velocity: np.ndarray,
-    by_range: np.ndarray,
-) -> None:
-    """Doppler power of the windows at ``starts``, summed over antennas, with zero in the middle.
-
-    ``profiles`` is (pulse, antenna, range) and ``cube`` is (window, velocity, range); a cube with
-    room for one window gets the sum of all. The last two get each window's marginal sums.
-    """
-    _, antennas, bins = profiles.shape
-    speeds = cube.shape[1]
-    parts = profiles.view(np.float32)
-    strips = -(-bins // max(16, _CHUNK // speeds))
-    width = min(bins, -(-bins // (8 * strips)) * 8)
-    buffer = np.empty(speeds * width, np.complex64)
-    power = np.empty((speeds, width), np.float32)
-    mean = np.zeros(2 * width, np.float32)
-    axes = np.zeros(1, np.int64)
-    for window in range(len(starts)):
-        for first in range(0, bins, width):
-            count = min(width, bins - first)
-            work = buffer[: speeds * count].reshape((speeds, count))
-            values = work.view(np.float32)
-            power[:] = 0
-            for antenna in range(antennas):
-                _load(parts[starts[window] :], antenna, 2 * first, taper, demean, mean, values)
-                c2c(work, work, axes, False, 1.0, 1)
-                for v in range(speeds):
-                    for k in range(count):
-                        power[v, k] += values[v, 2 * k] ** 2 + values[v, 2 * k + 1] ** 2
-            _store(power, count, first, window, cube, by_velocity, by_range)
-
-
-@kernel
-def _load(
-    parts: np.ndarray,
-    antenna: int,
-    first: int,
-    taper: np.ndarray,
-    demean: bool,
-    mean: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Copy one antenna's strip of a window, less its mean if asked, tapered and padded."""
-    pulses, count = len(taper), out.shape[1]
-    if demean:
-        mean[:] = 0
-        for pulse in range(pulses):
-            for k in range(count):
-                mean[k] += parts[pulse, antenna, np.uint64(first + k)]
-        for k in range(count):
-            mean[k] /= np.float32(pulses)
-    for pulse in range(pulses):
-        weight = taper[pulse]
-        for k in range(count):
-            out[pulse, k] = (parts[pulse, antenna, np.uint64(first + k)] - mean[k]) * weight
-    out[pulses:] = 0
-
-
-@kernel
-def _store(
-    power: np.ndarray,
-    count: int,
-    first: int,
-    window: int,
-    cube: np.ndarray,
-    by_velocity: np.ndarray,
-    by_range: np.ndarray,
-) -> None:
-    speeds = len(power)
-    for k in range(count):
-        by_range[window, np.uint64(first + k)] = 0
-    for v in range(speeds):
-        shifted = (v + speeds // 2) % speeds
-        total = by_velocity[window, shifted] if first else np.float32(0)
-        for k in range(count):
-            total += power[v, k]
-            by_range[window, np.uint64(first + k)] += power[v, k]
-        by_velocity[window, shifted] = total
-        if window < len(cube):
-            for k in range(count):
-                cube[window, shifted, np.uint64(first + k)] = power[v, k]
-        else:
-            for k in range(count):
-                cube[0, shifted, np.uint64(first + k)] += power[v, k]

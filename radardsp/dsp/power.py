@@ -9,6 +9,7 @@ import xarray as xr
 from ..axes import SPEED_OF_LIGHT, require, spacing
 from . import kernels
 from .blocks import Series
+from .doppler import doppler_power
 from .labels import Axis, axis, even_axis, labelled
 from .profiles import Profiles
 from .ranging import carrier, hann
@@ -36,7 +37,7 @@ def burst_maps(profiles: Profiles, names: Collection[str]) -> dict[str, xr.DataA
 
     def work(series: Series, span: tuple[int, int]) -> None:
         block, rows = read(series, *span), slice(*span)
-        kernels.doppler_power(
+        doppler_power(
             block.reshape(-1, blocks.channels, bins),
             np.arange(0, len(block) * chirps, chirps),
             taper,
@@ -184,7 +185,7 @@ def _summed_spectra(
 ) -> np.ndarray:
     total = np.zeros((1, by_velocity.shape[1], pulses.shape[2]), np.float32)
     by_range = np.empty((starts.size, pulses.shape[2]), np.float32)
-    kernels.doppler_power(pulses, starts, taper, False, total, by_velocity, by_range)
+    doppler_power(pulses, starts, taper, False, total, by_velocity, by_range)
     return total[0]
 
 

@@ -5,7 +5,6 @@ from numbers import Real
 
 import numpy as np
 import xarray as xr
-from scipy.fft import next_fast_len
 
 from ..axes import require
 
@@ -71,7 +70,7 @@ def plan_windows(slots: np.ndarray, length: int, hop: int) -> Windows:
             f"no window of {length} pulses fits between the recording's ends and gaps; "
             "give a shorter window=, in seconds"
         )
-    speeds = next_fast_len(max(length, _FEWEST_SPEEDS))
+    speeds = max(1 << (length - 1).bit_length(), _FEWEST_SPEEDS)
     return Windows(length, speeds, starts, longest_gap)
 
 

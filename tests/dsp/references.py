@@ -6,7 +6,7 @@ functions of no arguments.
 
 import numpy as np
 
-from radardsp.dsp import kernels
+from radardsp.dsp import doppler, kernels
 
 
 def noise(rng, *shape, real=False):
@@ -79,12 +79,13 @@ def pulse_power(rng, rows, n):
 
 def doppler_power(rng, rows, n):
     profiles, starts = noise(rng, rows + 5, 2, n), np.array([0, 2, 5])
-    taper, speeds, demean, summed = noise(rng, rows, real=True), rows + n % 3, rows % 2 == 0, n % 2
+    speeds = 1 << (rows - 1).bit_length() if n % 3 else rows
+    taper, demean, summed = noise(rng, rows, real=True), rows % 2 == 0, n % 2
 
     def ours():
         cube = np.empty((1 if summed else 3, speeds, n), "f4")
         by_velocity, by_range = np.empty((3, speeds), "f4"), np.empty((3, n), "f4")
-        kernels.doppler_power(profiles, starts, taper, demean, cube, by_velocity, by_range)
+        doppler.doppler_power(profiles, starts, taper, demean, cube, by_velocity, by_range)
         return cube, by_velocity, by_range
 
     def reference():

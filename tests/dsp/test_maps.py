@@ -238,7 +238,7 @@ def test_the_sercnet_chain_is_the_papers_at_full_rate_and_within_half_a_decibel_
         np.testing.assert_allclose(full[name], expected[name], atol=1e-4 * expected[name].max())
         slow = full[name].sel(range=fast.range) if "range" in fast.dims else full[name] / 3
         top = slow > 1e-4 * slow.max()
-        assert abs(10 * np.log10(fast / slow).where(top)).max() < 0.5
+        assert abs(10 * np.log10((fast / slow).where(top))).max() < 0.5
 
 
 @every_radar

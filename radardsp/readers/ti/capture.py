@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import prod
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,7 @@ class _Frames:
 
     def decode(self, start: int, stop: int) -> np.ndarray:
         words, slots = self.words, self.slots[start:stop]
-        size = words.chirp_bytes * int(np.prod(self.chirps))
+        size = words.chirp_bytes * prod(self.chirps)
         if slots[-1] - slots[0] < slots.size:
             data = self.stream.read(int(slots[0]) * size, (int(slots[-1]) + 1) * size)
         else:

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...runtime import kernel
+from ...simd import LANES, address, load_signed, shuffle, store
 from .config import Config
+
+_i_first = shuffle(four + lane for four in range(0, LANES, 4) for lane in (0, 2, 1, 3))
+_q_first = shuffle(four + lane for four in range(0, LANES, 4) for lane in (2, 0, 3, 1))
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,12 @@ def _signed(word: np.int16, unused: int) -> np.float32:
 @kernel
 def _pairs(words: np.ndarray, swap: bool, unused: int, out: np.ndarray) -> None:
     """I0 I1 Q0 Q1, or Q0 Q1 I0 I1 if swapped, to I0 Q0 I1 Q1."""
-    for k in range(len(words) // 4):
+    vectors = len(words) // LANES
+    for k in range(vectors):
+        values = load_signed(address(words), k * LANES, unused)
+        values = _q_first(values, values) if swap else _i_first(values, values)
+        store(address(out), k * LANES, values)
+    for k in range(vectors * LANES // 4, len(words) // 4):
         a, b, c, d = words[4 * k], words[4 * k + 1], words[4 * k + 2], words[4 * k + 3]
         if swap:
             a, b, c, d = c, d, a, b
