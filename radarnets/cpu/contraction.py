@@ -1,4 +1,4 @@
-"""The one inner loop of a dense convolution and its gradients: a sum of products held in registers."""
+"""The inner loop of a dense convolution and its gradients: a sum of products held in registers."""
 
 from typing import Any, NamedTuple
 
@@ -8,29 +8,19 @@ from numba.core import cgutils
 
 from radardsp.runtime import kernel
 
-from .simd import (
-    LANES,
-    NARROW,
-    VECTOR,
-    Pointer,
-    at,
-    emit_load,
-    emit_splat,
-    emit_store,
-    instruction,
-    prefetch,
-)
+from . import simd
+from .simd import LANES, Pointer, at
 from .windows import Ahead, Ring
 
 # Enough independent sums to hide the latency of a multiply-add, and few enough to fit in registers.
-TILE_ROWS = 8 if NARROW == LANES else 6
+_TILE_ROWS = 8 if simd.NARROW == LANES else 6
 
 
 class Sum(NamedTuple):
     """``out[m, n] = sum(a[first + i][m, k] * b[i, k, n] for i < segments for k < depth)``.
 
-    ``a`` is a ring, and ``n`` is contiguous.
-    A field such as ``a_m`` is the step in ``a`` for one step in ``m``.
+    ``a`` is a ring, and ``n`` is contiguous. A field such as ``a_m`` is the step in ``a`` for one
+    step in ``m``.
     """
 
     first: int
@@ -43,14 +33,12 @@ class Sum(NamedTuple):
     out_m: int
 
 
-def _emit_tile(
-    builder: Any, rows: int, out: Any, a: Any, b: Any, terms: Any, accumulate: Any
-) -> None:
+def _emit_tile(builder: Any, rows: int, *operands: Any) -> None:
     """Generate the sum for ``rows`` values of ``m`` and one vector of ``n``."""
-    ring = Ring(*cgutils.unpack_tuple(builder, a))
-    s = Sum(*cgutils.unpack_tuple(builder, terms))
+    out, a, b, terms, accumulate, soon, pace = operands
+    ring, s = Ring(*cgutils.unpack_tuple(builder, a)), Sum(*cgutils.unpack_tuple(builder, terms))
     index, add, mul = ir.IntType(64), builder.add, builder.mul
-    totals = [cgutils.alloca_once_value(builder, VECTOR(None)) for _ in range(rows)]
+    totals = [cgutils.alloca_once_value(builder, simd.VECTOR(None)) for _ in range(rows)]
 
     def increase(total: Any, term: Any) -> None:
         builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
@@ -58,30 +46,31 @@ def _emit_tile(
     with cgutils.for_range(builder, s.segments) as i:
         a_row = mul(builder.and_(add(s.first, i.index), ring.mask), ring.pitch)
         with cgutils.for_range(builder, s.depth) as k:
-            right = emit_load(builder, b, add(mul(i.index, s.b_i), mul(k.index, s.b_k)))
+            simd.emit_prefetch(builder, soon, mul(add(mul(i.index, s.depth), k.index), pace))
+            right = simd.emit_load(builder, b, add(mul(i.index, s.b_i), mul(k.index, s.b_k)))
             column = builder.gep(ring.data, [add(a_row, mul(k.index, s.a_k))])
             for m, total in enumerate(totals):
-                left = emit_splat(
-                    builder, builder.load(builder.gep(column, [mul(index(m), s.a_m)]))
+                left = builder.load(builder.gep(column, [mul(index(m), s.a_m)]))
+                increase(
+                    total, builder.fmul(simd.emit_splat(builder, left), right, flags=["contract"])
                 )
-                increase(total, builder.fmul(left, right, flags=["contract"]))
     with builder.if_then(accumulate):
         for m, total in enumerate(totals):
-            increase(total, emit_load(builder, out, mul(index(m), s.out_m)))
+            increase(total, simd.emit_load(builder, out, mul(index(m), s.out_m)))
     for m, total in enumerate(totals):
-        emit_store(builder, out, mul(index(m), s.out_m), builder.load(total))
+        simd.emit_store(builder, out, mul(index(m), s.out_m), builder.load(total))
 
 
-@instruction(types.void)
+@simd.instruction(types.void)
 def _tile(builder: Any, rows: Any, *operands: Any) -> None:
     """Jump to the tile that was generated for this height."""
     done = builder.append_basic_block()
     switch = builder.switch(rows, done)
-    for case in range(1, TILE_ROWS + 1):
+    for height in range(1, _TILE_ROWS + 1):
         block = builder.append_basic_block()
-        switch.add_case(case, block)
+        switch.add_case(height, block)
         builder.position_at_end(block)
-        _emit_tile(builder, case, *operands)
+        _emit_tile(builder, height, *operands)
         builder.branch(done)
     builder.position_at_end(done)
 
@@ -97,22 +86,23 @@ def contract(
     accumulate: bool,
     ahead: Ahead,
 ) -> None:
-    """Write or add ``terms`` to ``out[:rows, :columns]``, while fetching what comes next."""
-    tiles = (rows + TILE_ROWS - 1) // TILE_ROWS
+    """Write or add ``terms`` to ``out[:rows, :columns]``, and fetch ``ahead`` at an even pace."""
+    tiles = -(-rows // _TILE_ROWS)
     short, taller = divmod(rows, tiles)
-    calls = tiles * (columns // LANES)
-    first_share = (ahead.first_size // calls + LANES - 1) // LANES * LANES
-    second_share = (ahead.second_size // calls + LANES - 1) // LANES * LANES
-    m = call = 0
+    products = terms.segments * terms.depth
+    # The first stretch ends within some tile, so plan for one tile less.
+    pace = (ahead.first_size + ahead.second_size) // max(
+        products * (tiles * columns // LANES - 1), 1
+    ) + 1
+    soon, remaining, m = ahead.first, ahead.first_size, 0
     for tile in range(tiles):
         height = short + (tile < taller)
+        left = Ring(at(a.data, m * terms.a_m), a.mask, a.pitch, a.step, a.spread)
         for n in range(0, columns, LANES):
-            for i in range(call * first_share, (call + 1) * first_share, LANES):
-                prefetch(ahead.first, i)
-            for i in range(call * second_share, (call + 1) * second_share, LANES):
-                prefetch(ahead.second, i)
-            call += 1
-            left = Ring(at(a.data, m * terms.a_m), a.mask, a.pitch)
-            target = at(out, m * terms.out_m + n)
-            _tile(height, target, left, at(b, n), terms, accumulate)
+            _tile(
+                height, at(out, m * terms.out_m + n), left, at(b, n), terms, accumulate, soon, pace
+            )
+            ends = 0 < remaining <= pace * products
+            soon = ahead.second if ends else at(soon, pace * products)
+            remaining -= pace * products
         m += height

@@ -17,7 +17,7 @@ def forward(buffers: Any, plan: Any, part: int, scratch: Pointer) -> None:
     x, affine, weights, y = buffers[0], buffers[1], buffers[2], buffers[3]
     moments = at(buffers[4], part * 2 * p.features)
     clear(moments, 2 * p.features)
-    ring = padded_ring(scratch, p.width, p.channels, p)
+    ring = padded_ring(scratch, p.width, p.channels, p, False)
     length, depth, step = p.out_width * p.features, p.size * p.channels, p.stride * p.channels
     for sample in range(part * p.samples, (part + 1) * p.samples):
         for row in range(p.out_height):
@@ -67,7 +67,11 @@ def _input_gradient(
             stride * p.channels,
         )
         shifted = Ring(
-            at(gradients.data, (pad + left) * p.features), gradients.mask, gradients.pitch
+            at(gradients.data, (pad + left) * p.features),
+            gradients.mask,
+            gradients.pitch,
+            gradients.step,
+            gradients.spread,
         )
         pixels, weights = -((phase - p.width) // stride), at(turned, (dy * stride + dx) * block)
         contract(
@@ -85,8 +89,8 @@ def backward(buffers: Any, plan: Any, part: int, scratch: Pointer) -> None:
     d_affine, d_weights = at(buffers[7], part * 2 * p.channels), at(buffers[8], part * weight_count)
     clear(d_affine, 2 * p.channels)
     clear(d_weights, weight_count)
-    gradients = padded_ring(scratch, p.out_width, p.features, p)
-    inputs = padded_ring(at(scratch, p.ring_rows * gradients.pitch), p.width, p.channels, p)
+    gradients = padded_ring(scratch, p.out_width, p.features, p, False)
+    inputs = padded_ring(at(scratch, p.ring_rows * gradients.pitch), p.width, p.channels, p, False)
     length, pad = p.width * p.channels, p.size // 2
     for sample in range(part * p.samples, (part + 1) * p.samples):
         for row in range(p.out_height):

@@ -6,7 +6,6 @@ unrolls their loops, and keeps the weights or their gradients in registers along
 
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -16,13 +15,12 @@ from radardsp.runtime import kernel
 
 from .bridge import Operation
 from .rows import clear, floor_of
-from .simd import NARROW, Pointer, at, if_less, instruction, prefetch, store
+from .simd import LANES, NARROW, Pointer, at, if_less, inline, instruction, prefetch, store
 from .simd import load_narrow as load
 from .simd import splat_narrow as splat
 from .windows import Ahead, Plan, Ring, load_gradients, load_inputs, padded_ring, read_plan, row_of
 
 LARGEST_SIZE = 7
-_inline = numba.njit(inline="always")
 
 
 @instruction(types.CPointer(types.float32))
@@ -30,7 +28,12 @@ def _vector_for_each_tap(builder: Any) -> Pointer:
     return cgutils.alloca_once(builder, ir.FloatType(), LARGEST_SIZE**2 * NARROW)
 
 
-@_inline
+@inline
+def _plane(ring: Ring, c: int) -> int:
+    return (c - c % LANES) * ring.spread + c % LANES
+
+
+@inline
 def _forward_row(
     size: int,
     out: Pointer,
@@ -45,17 +48,19 @@ def _forward_row(
     for c in range(0, channels, NARROW):
         for tap in range(size * size):
             store(taps, tap * NARROW, load(weights, tap * channels + c))
+        plane = _plane(inputs, c)
         total = squares = splat(np.float32(0))
         for pixel in range(p.out_width):
+            # A stride of 2 reads four lines of input for each line of output.
             prefetch(following, done * p.stride * p.stride)
             prefetch(following, done * p.stride * p.stride + 2 * NARROW)
             prefetch(out, done + p.out_width * channels)
             done += NARROW
             value = splat(np.float32(-0.0))
             for dy in range(size):
-                row = row_of(inputs, top + dy, pixel * p.stride * channels + c)
+                row = row_of(inputs, top + dy, pixel * p.stride * LANES + plane)
                 for dx in range(size):
-                    value += load(row, dx * channels) * load(taps, (dy * size + dx) * NARROW)
+                    value += load(row, dx * LANES) * load(taps, (dy * size + dx) * NARROW)
             store(out, pixel * channels + c, value)
             total += value
             squares += value * value
@@ -69,7 +74,7 @@ def forward(buffers: Any, plan: Any, part: int, scratch: Pointer) -> None:
     x, affine, weights, y = buffers[0], buffers[1], buffers[2], buffers[3]
     moments = at(buffers[4], part * 2 * p.channels)
     clear(moments, 2 * p.channels)
-    ring = padded_ring(scratch, p.width, p.channels, p)
+    ring = padded_ring(scratch, p.width, p.channels, p, True)
     for sample in range(part * p.samples, (part + 1) * p.samples):
         for row in range(p.out_height):
             top, following = load_inputs(ring, x, affine, sample, row, p)
@@ -80,7 +85,7 @@ def forward(buffers: Any, plan: Any, part: int, scratch: Pointer) -> None:
                 _forward_row(p.size, out, moments, ring, top, weights, following, p)
 
 
-@_inline
+@inline
 def _backward_phase(
     rows: int, columns: int, where: Any, tensors: Any, gradients: Ring, ahead: Ahead, p: Plan
 ) -> None:
@@ -102,6 +107,7 @@ def _backward_phase(
                 tap = ((first_dy + i * stride) * p.size + first_dx + j * stride) * channels + c
                 store(taps, (i * columns + j) * NARROW, load(weights, tap))
                 store(d_taps, (i * columns + j) * NARROW, zero)
+        plane = _plane(gradients, c)
         scale, shift, d_scale, d_shift = load(affine, c), load(affine, channels + c), zero, zero
         for pixel in range(pixels):
             prefetch(next_x, done)
@@ -114,9 +120,9 @@ def _backward_phase(
             z = value * scale + shift
             active, d_active = if_less(z, floor, floor, z), splat(np.float32(-0.0))
             for i in range(rows):
-                around = row_of(gradients, bottom - i, (right + pixel) * channels + c)
+                around = row_of(gradients, bottom - i, (right + pixel) * LANES + plane)
                 for j in range(columns):
-                    gradient, slot = load(around, -j * channels), (i * columns + j) * NARROW
+                    gradient, slot = load(around, -j * LANES), (i * columns + j) * NARROW
                     d_active += gradient * load(taps, slot)
                     store(d_taps, slot, load(d_taps, slot) + gradient * active)
             d_z = if_less(floor, active, d_active, zero)
@@ -163,7 +169,7 @@ def backward(buffers: Any, plan: Any, part: int, scratch: Pointer) -> None:
     d_affine, d_weights = at(buffers[7], part * 2 * p.channels), at(buffers[8], part * weight_count)
     clear(d_affine, 2 * p.channels)
     clear(d_weights, weight_count)
-    gradients = padded_ring(scratch, p.out_width, p.channels, p)
+    gradients = padded_ring(scratch, p.out_width, p.channels, p, True)
     for sample in range(part * p.samples, (part + 1) * p.samples):
         for out_row in range(p.out_height):
             ahead = load_gradients(gradients, d_y, y, d_moments, sample, out_row, p)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from radardsp.runtime import kernel
 
 from .bridge import Operation, plan_reader
-from .rows import activate, activate_backward, add_moments, clear
+from .rows import Row, activate, activate_backward, add_moments, clear
 from .simd import LANES, Pointer, Vector, at, if_less, load, store, zeros
 
 
@@ -25,7 +25,14 @@ def _sum_row(out: Pointer, buffers: Any, offset: int, p: Plan, spare: Pointer) -
     """Sum one activated row of each term. ``buffers`` starts with each one's values and affine."""
     for term in range(p.terms):
         x, affine = at(buffers[2 * term], offset), buffers[2 * term + 1]
-        activate(spare if term else out, x, affine, p.width, p.channels, p.relu >> term & 1)
+        activate(
+            Row(spare if term else out, p.channels, 1),
+            x,
+            affine,
+            p.width,
+            p.channels,
+            p.relu >> term & 1,
+        )
         if term:
             for i in range(0, p.width * p.channels, LANES):
                 store(out, i, load(out, i) + load(spare, i))

@@ -3,11 +3,24 @@
 ``affine`` holds scales and then shifts; ``moments`` holds sums and then sums of squares.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from radardsp.runtime import kernel
 
 from .simd import LANES, Pointer, if_less, load, splat, store, zeros
+
+
+class Row(NamedTuple):
+    """Where to write: channel ``c`` of a pixel is at ``data[pixel * step + c * spread]``.
+
+    That holds for the first channel of each vector; the others follow it.
+    """
+
+    data: Pointer
+    step: int
+    spread: int
 
 
 @kernel
@@ -22,20 +35,18 @@ def floor_of(relu: int) -> np.float32:
 
 
 @kernel
-def activate(
-    out: Pointer, x: Pointer, affine: Pointer, pixels: int, channels: int, relu: int
-) -> None:
+def activate(out: Row, x: Pointer, affine: Pointer, pixels: int, channels: int, relu: int) -> None:
     """``out = relu(x * scale + shift)``. Images, with their few channels, are only copied."""
     if channels < LANES:
         for i in range(pixels * channels):
-            out[i] = x[i]
+            out.data[i] = x[i]
         return
     floor = splat(floor_of(relu))
     for c in range(0, channels, LANES):
         scale, shift = load(affine, c), load(affine, channels + c)
         for pixel in range(pixels):
             z = load(x, pixel * channels + c) * scale + shift
-            store(out, pixel * channels + c, if_less(z, floor, floor, z))
+            store(out.data, pixel * out.step + c * out.spread, if_less(z, floor, floor, z))
 
 
 @kernel
@@ -79,7 +90,7 @@ def add_moments(moments: Pointer, y: Pointer, pixels: int, channels: int) -> Non
 
 @kernel
 def moments_backward(
-    out: Pointer, d_y: Pointer, y: Pointer, d_moments: Pointer, pixels: int, channels: int
+    out: Row, d_y: Pointer, y: Pointer, d_moments: Pointer, pixels: int, channels: int
 ) -> None:
     """The whole gradient of ``y``: its own, and what reaches it through its moments."""
     for c in range(0, channels, LANES):
@@ -87,4 +98,8 @@ def moments_backward(
         slope = d_squares + d_squares
         for pixel in range(pixels):
             i = pixel * channels + c
-            store(out, i, load(y, i) * slope + d_total + load(d_y, i))
+            store(
+                out.data,
+                pixel * out.step + c * out.spread,
+                load(y, i) * slope + d_total + load(d_y, i),
+            )

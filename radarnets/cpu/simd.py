@@ -11,13 +11,15 @@ from typing import Any
 
 import llvmlite.binding
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 NARROW = 16 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 8
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+inline = njit(inline="always")
 
 # A raw float32 pointer and a vector, as kernels see them.
 Pointer = Any
@@ -98,14 +100,16 @@ def if_less(builder: Any, left: Vector, right: Vector, then: Vector, otherwise: 
     return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
-@instruction(types.void)
-def prefetch(builder: Any, pointer: Pointer, index: Any) -> None:
+def emit_prefetch(builder: Any, pointer: Pointer, index: Any) -> None:
     """Start to fetch the cache line of ``pointer[index]``, which need not be a valid address."""
     address = builder.gep(pointer, [index])
     read, to_second_level, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
     signature = ir.FunctionType(ir.VoidType(), [address.type, read.type, read.type, read.type])
     function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
     builder.call(function, [address, read, to_second_level, data])
+
+
+prefetch = instruction(types.void)(emit_prefetch)
 
 
 def _define_operator(symbol: Callable[..., Any], name: str) -> None:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from radardsp.runtime import kernel
 
 from .bridge import plan_reader
-from .rows import activate, clear, moments_backward
-from .simd import Pointer, at
+from .rows import Row, activate, clear, moments_backward
+from .simd import LANES, Pointer, at
 
 
 class Plan(NamedTuple):
@@ -31,11 +31,13 @@ read_plan = plan_reader(Plan)
 
 
 class Ring(NamedTuple):
-    """Row ``i`` starts at ``data[(i & mask) * pitch]``."""
+    """Row ``i`` starts at ``data[(i & mask) * pitch]``, and is laid out like a `Row`."""
 
     data: Pointer
     mask: int
     pitch: int
+    step: int
+    spread: int
 
 
 class Ahead(NamedTuple):
@@ -48,8 +50,11 @@ class Ahead(NamedTuple):
 
 
 @kernel
-def padded_ring(scratch: Pointer, width: int, channels: int, p: Plan) -> Ring:
-    ring = Ring(scratch, p.ring_rows - 1, (width + p.size - 1) * channels)
+def padded_ring(scratch: Pointer, width: int, channels: int, p: Plan, planar: bool) -> Ring:
+    """A ``planar`` row holds one vector of channels after another, each for all its pixels."""
+    padded = width + p.size - 1
+    step, spread = (LANES, padded) if planar else (channels, 1)
+    ring = Ring(scratch, p.ring_rows - 1, padded * channels, step, spread)
     if p.size > 1:
         clear(scratch, p.ring_rows * ring.pitch)
     return ring
@@ -68,11 +73,11 @@ def load_inputs(
     length, pad = p.width * p.channels, p.size // 2
     image, top = at(x, sample * p.height * length), out_row * p.stride - pad
     for row in range(top + (max(p.size - p.stride, 0) if out_row else 0), top + p.size):
-        target = row_of(ring, row, pad * p.channels)
+        target = Row(row_of(ring, row, pad * ring.step), ring.step, ring.spread)
         if 0 <= row < p.height:
             activate(target, at(image, row * length), affine, p.width, p.channels, p.relu)
         else:
-            clear(target, length)
+            clear(row_of(ring, row, 0), ring.pitch)
     return top, at(image, (top + p.size) * length)
 
 
@@ -83,12 +88,13 @@ def load_gradients(
     """Bring in the new rows of the output's gradient around ``out_row``. Return what is next."""
     length, pad = p.out_width * p.features, p.size // 2
     for row in range(out_row + pad if out_row else -pad, out_row + pad + 1):
-        target, offset = row_of(ring, row, pad * p.features), (sample * p.out_height + row) * length
+        target = Row(row_of(ring, row, pad * ring.step), ring.step, ring.spread)
+        offset = (sample * p.out_height + row) * length
         if 0 <= row < p.out_height:
             moments_backward(
                 target, at(d_y, offset), at(y, offset), d_moments, p.out_width, p.features
             )
         else:
-            clear(target, length)
+            clear(row_of(ring, row, 0), ring.pitch)
     following = (sample * p.out_height + out_row + pad + 1) * length
     return Ahead(at(d_y, following), length, at(y, following), length)
