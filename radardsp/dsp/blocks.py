@@ -26,6 +26,10 @@ _CORE = {"time", "frame", "chirp", "range", "fast_time", "velocity"}
 # Fewer chirps than this cannot tell approaching from receding.
 _SHORTEST_BURST = 3
 
+# glibc returns freed memory to the system until it has seen one array this large come and go. Every
+# block would then be faulted in afresh, which takes three times as long as transforming it.
+np.empty(30 * 2**20, np.uint8)
+
 
 class Blocks:
     """An array seen as separate series, each of (row, chirp, antenna, sample).

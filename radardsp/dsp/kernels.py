@@ -37,7 +37,7 @@ def _any_beat_profiles(beat: np.ndarray, weights: np.ndarray, first: int, out: n
             for k in range(2 * n):
                 parts[row, k] = source[start + row, k] * weights[k]
         c2c(work[:count], work[:count], axes, False, 1.0, 1)
-        _copy_columns(work[:count], first, out[start : start + count], 0, out.shape[1])
+        _copy_columns(work[:count], first, out[start : start + count], out.shape[1])
 
 
 @kernel
@@ -52,45 +52,41 @@ def real_beat_profiles(beat: np.ndarray, taper: np.ndarray, first: int, out: np.
         count = min(step, rows - start)
         _centre(beat[start : start + count], taper, work)
         r2c(work[:count], spectra[:count], axes, False, 1.0, 1)
-        _copy_columns(spectra[:count], first, out[start : start + count], 0, out.shape[1])
+        _copy_columns(spectra[:count], first, out[start : start + count], out.shape[1])
 
 
 @kernel
 def rf_profiles(
-    rf: np.ndarray,
-    length: int,
-    decimation: int,
-    band: tuple[int, int],
-    mixer: np.ndarray,
-    first: int,
-    out: np.ndarray,
+    rf: np.ndarray, length: int, decimation: int, mixer: np.ndarray, first: int, out: np.ndarray
 ) -> None:
-    """``out = analytic(rf)[:, ::decimation][:, first:] * mixer``, from the FFT bins in ``band``.
+    """``out = hilbert(rf - offset, length)[:, ::decimation][:, first:] * mixer``.
 
-    Rows are padded to ``length``, a multiple of ``decimation``.
+    Keeping every nth sample folds the spectrum, so the inverse FFT is only that long.
     """
     rows, n = rf.shape
     bins = length // decimation
     step = min(max(16, _CHUNK // length), rows)
     work = np.zeros((step, length), np.float32)
     spectra = np.empty((step, length // 2 + 1), np.complex64)
-    folded = np.zeros((step, bins), np.complex64)
-    analytic = np.empty_like(folded)
+    folded = np.empty((step, bins), np.complex64)
+    parts, sums = spectra.view(np.float32), folded.view(np.float32)
     flat = np.ones(n, np.float32)
     axes = np.ones(1, np.int64)
-    # Keeping every nth sample folds the band, modulo the number of bins that are left.
-    low, high = band
-    wrap = min(high, low - low % bins + bins)
     for start in range(0, rows, step):
         count = min(step, rows - start)
         _centre(rf[start : start + count], flat, work)
         r2c(work, spectra, axes, True, 1.0, 1)
-        _copy_columns(spectra, low, folded, low % bins, wrap - low)
-        _copy_columns(spectra, wrap, folded, 0, high - wrap)
-        c2c(folded, analytic, axes, False, 2 / length, 1)
+        sums[:] = 0
+        for row in range(count):
+            if length % 2 == 0:
+                parts[row, length] /= 2  # the Nyquist bin is as much negative as positive
+            for fold in range(0, parts.shape[1], 2 * bins):
+                for k in range(min(2 * bins, parts.shape[1] - fold)):
+                    sums[row, k] += parts[row, np.uint64(fold + k)]
+        c2c(folded, folded, axes, False, 2 / length, 1)
         for row in range(count):
             for k in range(len(mixer)):
-                out[start + row, k] = analytic[row, np.uint64(first + k)] * mixer[k]
+                out[start + row, k] = folded[row, np.uint64(first + k)] * mixer[k]
 
 
 @kernel
@@ -109,11 +105,11 @@ def _centre(rows: np.ndarray, taper: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def _copy_columns(source: np.ndarray, first: int, out: np.ndarray, to: int, count: int) -> None:
+def _copy_columns(source: np.ndarray, first: int, out: np.ndarray, count: int) -> None:
     # Unsigned indices spare numba the check for negative ones, which stops vectorisation.
     for row in range(len(source)):
         for k in range(count):
-            out[row, np.uint64(to + k)] = source[row, np.uint64(first + k)]
+            out[row, k] = source[row, np.uint64(first + k)]
 
 
 @kernel
@@ -125,7 +121,7 @@ def highpass(values: np.ndarray, slots: np.ndarray, reach: int) -> None:
     means = np.empty_like(strip)
     for first in range(0, columns, width):
         count = min(width, columns - first)
-        _copy_columns(values, first, strip, 0, count)
+        _copy_columns(values, first, strip, count)
         _local_mean(strip, slots, reach, means)
         _local_mean(means, slots, reach, strip)
         for row in range(rows):

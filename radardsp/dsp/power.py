@@ -126,7 +126,7 @@ def continuous_maps(
         profiles.check_finite(spectra, series, start, stop)
         return total if "range_doppler" in names else np.empty(0)
 
-    length = extent if whole else profiles.segment_rows(windows.length)
+    length = extent if whole else profiles.segment_rows(windows.length + 2 * windows.longest_gap)
     segments = _segments(slots, windows, length)
     totals = blocks.map(work, segments)
     maps = {} if by_pulse is None else {"range_time": range_time_map(profiles, by_pulse)}
@@ -183,6 +183,7 @@ def _on_grid(pulses: np.ndarray, slots: np.ndarray, longest_gap: int) -> np.ndar
 def _summed_spectra(
     pulses: np.ndarray, starts: np.ndarray, taper: np.ndarray, by_velocity: np.ndarray
 ) -> np.ndarray:
+    assert ((starts >= 0) & (starts + len(taper) <= len(pulses))).all()  # the kernel does not check
     total = np.zeros((1, by_velocity.shape[1], pulses.shape[2]), np.float32)
     by_range = np.empty((starts.size, pulses.shape[2]), np.float32)
     doppler_power(pulses, starts, taper, False, total, by_velocity, by_range)

@@ -35,8 +35,8 @@ def range_profiles(
     clutter, gate
         As in `maps`, but nothing is removed unless asked.
     decimation
-        For real RF, keep every nth range bin. The default is the most that leaves a band as wide
-        as the carrier, which is 3 for PulsON. 1 keeps every bin and the whole spectrum.
+        For real RF, keep every nth range bin. The default is the most that resolves a band as wide
+        as the carrier, which is 3 for PulsON and XeThru. The bins kept have their full-rate values.
 
     Examples
     --------

@@ -83,7 +83,7 @@ def _beat(blocks: Blocks, gate: Gate) -> Ranging:
 def _baseband(blocks: Blocks, gate: Gate) -> Ranging:
     array = blocks.array
     pulses = _first_pulses(blocks)
-    if not pulses.imag.any() and pulses.real.min() >= 0 and pulses.real.any():
+    if not pulses.imag.any() and pulses.real.min() >= 0 and np.ptp(pulses.real, axis=0).any():
         raise ValueError(f"the samples are magnitudes stored as complex numbers; {_NEEDS_PHASE}")
     first, stop = (0, pulses.shape[1]) if gate is None else _gated(require(array, "range"), gate)
     return Ranging(
@@ -102,20 +102,16 @@ def _rf(blocks: Blocks, gate: Gate, decimation: int | None) -> Ranging:
             f"they are magnitudes or one half of I and Q; {_NEEDS_PHASE}"
         )
     _refuse_envelope(_first_pulses(blocks), centre / rate)
-    # A band at least as wide as the carrier spares the skirts of a pulse that lies off it, such as
-    # PulsON's 3.1 to 4.8 GHz about 4.3.
+    # Bins this far apart still resolve a pulse whose band is as wide as its carrier.
     step = int(decimation or rate / centre)
     ranges = require(array, "range")[::step]
-    bins = next_fast_len(ranges.size)
-    length = bins * step
-    nyquist = (length + 1) // 2
-    low = max(1, min(round(centre / rate * length - bins / 2), nyquist - bins))
-    band = low, min(low + bins, nyquist)
+    samples = blocks.sizes["range"]
+    length = step * next_fast_len(ranges.size) if samples % step else samples
     first, stop = (0, ranges.size) if gate is None else _gated(ranges, gate)
     ranges = ranges[first:stop]
     mixer = np.exp(-4j * np.pi * centre / SPEED_OF_LIGHT * ranges).astype(np.complex64)
     return Ranging(
-        lambda pulses, out: kernels.rf_profiles(pulses, length, step, band, mixer, first, out),
+        lambda pulses, out: kernels.rf_profiles(pulses, length, step, mixer, first, out),
         stop - first,
         lambda: axis("range", ranges),
     )
@@ -146,7 +142,7 @@ def _refuse_envelope(pulses: np.ndarray, cycles_per_sample: float) -> None:
         return
     power = (np.abs(np.fft.rfft(pulses.astype(float))[:, 1:]) ** 2).sum(axis=0)
     offset = np.fft.rfftfreq(pulses.shape[1])[1:] / cycles_per_sample - 1
-    share = 0.25 if pulses.min() >= 0 else 0.01
+    share = 0.25 if 0 <= pulses.min() < 0.2 * pulses.mean() else 0.01
     if np.ptp(pulses, axis=1).any() and power[np.abs(offset) < 0.5].sum() < share * power.sum():
         raise ValueError(
             "the real samples hold next to no energy about carrier_frequency, so they are "

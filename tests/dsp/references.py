@@ -1,10 +1,11 @@
-"""Each kernel beside its plain numpy definition. The tests and the benchmarks share the table.
+"""Each kernel beside its plain numpy definition.
 
 A case takes a random generator and two sizes, and returns the kernel and the reference as
 functions of no arguments.
 """
 
 import numpy as np
+from scipy.signal import hilbert
 
 from radardsp.dsp import doppler, kernels
 
@@ -37,14 +38,12 @@ def real_beat_profiles(rng, rows, n):
 
 def rf_profiles(rng, rows, n):
     rf, bins = noise(rng, rows, n, real=True), -(-n // 4)
-    low, mixer = max(1, bins // 2), noise(rng, bins - 1)
+    mixer = noise(rng, bins - 1)
 
     def reference():
-        spectra = np.fft.fft(rf - rf.mean(1, keepdims=True), 4 * bins)
-        spectra[:, :low] = spectra[:, low + bins :] = 0
-        return 2 * np.fft.ifft(spectra)[:, ::4][:, 1:] * mixer
+        return hilbert(rf - rf.mean(1, keepdims=True), 4 * bins)[:, ::4][:, 1:] * mixer
 
-    arguments = rf, 4 * bins, 4, (low, low + bins), mixer, 1
+    arguments = rf, 4 * bins, 4, mixer, 1
     return into((rows, bins - 1), "c8", kernels.rf_profiles, *arguments), reference
 
 

@@ -1,8 +1,11 @@
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from scipy import signal
 
 import radardsp as rd
@@ -160,6 +163,27 @@ def test_dropped_frames_leave_the_doppler_maps_as_they_were(kind, clutter):
         assert decibels(power[elsewhere].max() / power.max()) < -25
 
 
+@given(
+    st.lists(st.tuples(st.integers(0, 299), st.integers(1, 30)), max_size=12),
+    st.sampled_from([None, "mti", "highpass"]),
+    st.integers(2, 40),
+    st.integers(1, 50),
+)
+def test_any_gaps_and_windows_give_the_same_maps_in_small_segments(gaps, clutter, window, hop):
+    raw = uwb([(0.7, 0.1, 1.0)], rf=False, prf=50.0, pulses=400, samples=20)
+    lost = [row for first, count in gaps for row in range(first, first + count)]
+    raw = raw[~np.isin(range(400), lost)]
+    options = {"clutter": clutter, "window": window / 50, "hop": hop / 50}
+    try:
+        whole = rd.maps(raw, **options)
+    except ValueError as error:
+        assume("no window" not in str(error))
+        raise
+    with mock.patch.multiple("radardsp.dsp.profiles", BLOCK_BYTES=1, _SEGMENT_BYTES=1):
+        for name, power in rd.maps(raw, **options).items():
+            assert_same(power, whole[name])
+
+
 def test_no_window_spans_a_long_gap():
     raw = uwb([(2.2, 0.2, 1.0), WALL], rf=False, prf=100.0, pulses=400)
     time = raw.time.values + 1e7 * (raw.time.values > 1.995)
@@ -239,6 +263,25 @@ def test_the_sercnet_chain_is_the_papers_at_full_rate_and_within_half_a_decibel_
         slow = full[name].sel(range=fast.range) if "range" in fast.dims else full[name] / 3
         top = slow > 1e-4 * slow.max()
         assert abs(10 * np.log10((fast / slow).where(top))).max() < 0.5
+
+
+@pytest.mark.parametrize("name", ["101_P1.mat", "A101008.csv"])
+def test_real_rf_decimated_agrees_with_the_full_rate(real_data, name):
+    raw = rd.read(real_data / "pulson" / name)
+    full = rd.maps(rd.range_profiles(raw, decimation=1))
+    for view, fast in rd.maps(raw).items():
+        slow = full[view].sel(range=fast.range) if "range" in fast.dims else full[view] / 3
+        error = abs(10 * np.log10((fast / slow).where(slow > 1e-4 * slow.max())))
+        # Doppler-time sums a third as many bins, which shows where it holds only noise.
+        assert error.max() < (0.7 if view == "doppler_time" else 0.01)
+        assert error.quantile(0.995) < 0.5
+
+
+def test_real_rf_shows_an_approach_then_a_retreat(real_data):
+    power = rd.doppler_time(rd.read(real_data / "pulson/101_P1.mat"))
+    velocity = power.velocity.weighted(power).mean("velocity")
+    assert velocity.sel(time=slice(3, 12)).mean() < -0.1
+    assert velocity.sel(time=slice(16, 23)).mean() > 0.1
 
 
 @every_radar

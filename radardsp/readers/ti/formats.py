@@ -35,7 +35,7 @@ def parse(path: Path) -> Config:
         if path.stat().st_size > _LARGEST:
             raise ValueError(f"it is over {_LARGEST >> 20} MiB, too large to be a configuration")
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        if text.lstrip().startswith("{"):
+        if text.lstrip().startswith("{") or '"mmWaveDevices"' in text:
             return _from_json(text)
         return _from_log(text) if re.search(r"(?i)API:\w+Config\b", text) else _from_cfg(text)
     except ValueError as error:
@@ -167,6 +167,8 @@ def _from_json(text: str) -> Config:
         if len(devices) != 1:
             raise ValueError(f"it describes {len(devices)} devices, but only one can be read")
         return _from_device(devices[0]["rfConfig"], devices[0].get("rawDataCaptureConfig", {}))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON: {error}") from error
     except KeyError as error:
         raise ValueError(f"it has no {error}, which mmWave Studio's .mmwave.json needs") from error
     except (TypeError, AttributeError, OverflowError, RecursionError) as error:
@@ -181,13 +183,13 @@ def _from_device(rf: Mapping[str, Any], capture: Mapping[str, Any]) -> Config:
     profiles = {}
     for profile in (entry["rlProfileCfg_t"] for entry in rf["rlProfiles"]):
         profiles[_integer(profile.get("profileId", 0))] = Profile(
-            start=float(profile["startFreqConst_GHz"]) * 1e9,
-            slope=float(profile["freqSlopeConst_MHz_usec"]) * 1e12,
-            idle=float(profile["idleTimeConst_usec"]) * 1e-6,
-            adc_start=float(profile["adcStartTimeConst_usec"]) * 1e-6,
-            ramp_end=float(profile["rampEndTime_usec"]) * 1e-6,
+            start=_number(profile, "startFreqConst_GHz") * 1e9,
+            slope=_number(profile, "freqSlopeConst_MHz_usec") * 1e12,
+            idle=_number(profile, "idleTimeConst_usec") * 1e-6,
+            adc_start=_number(profile, "adcStartTimeConst_usec") * 1e-6,
+            ramp_end=_number(profile, "rampEndTime_usec") * 1e-6,
             samples=_integer(profile["numAdcSamples"]),
-            sample_rate=float(profile["digOutSampleRate"]) * 1e3,
+            sample_rate=_number(profile, "digOutSampleRate") * 1e3,
         )
     chirps = [
         Chirps(
@@ -211,7 +213,7 @@ def _from_device(rf: Mapping[str, Any], capture: Mapping[str, Any]) -> Config:
         ),
         loops=_integer(frame["numLoops"]),
         frames=_integer(frame.get("numFrames", 0)),
-        frame_period=float(frame["framePeriodicity_msec"]) / 1e3,
+        frame_period=_number(frame, "framePeriodicity_msec") / 1e3,
         rx_mask=_integer(rf["rlChanCfg_t"]["rxChannelEn"], 16),
         depth=_integer(adc["b2AdcBits"]),
         adc_format=_integer(adc["b2AdcOutFmt"]),
@@ -223,3 +225,10 @@ def _from_device(rf: Mapping[str, Any], capture: Mapping[str, Any]) -> Config:
 
 def _integer(value: str | float, base: int = 10) -> int:
     return int(value, base) if isinstance(value, str) else whole(value)
+
+
+def _number(fields: Mapping[str, Any], name: str) -> float:
+    try:
+        return float(fields[name])
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} is {fields[name]!r}, but must be a number") from None
