@@ -100,14 +100,16 @@ def if_less(builder: Any, left: Vector, right: Vector, then: Vector, otherwise: 
     return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
-@instruction(types.void)
-def prefetch(builder: Any, pointer: Pointer, index: Any) -> None:
+def emit_prefetch(builder: Any, pointer: Pointer, index: Any) -> None:
     """Start to fetch the cache line of ``pointer[index]``, which need not be a valid address."""
     address = builder.gep(pointer, [index])
     read, to_second_level, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
     signature = ir.FunctionType(ir.VoidType(), [address.type, read.type, read.type, read.type])
     function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
     builder.call(function, [address, read, to_second_level, data])
+
+
+prefetch = instruction(types.void)(emit_prefetch)
 
 
 def _define_operator(symbol: Callable[..., Any], name: str) -> None:

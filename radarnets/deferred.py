@@ -15,6 +15,7 @@ class Deferred(struct.PyTreeNode):
     values: jax.Array
     affine: jax.Array  # the scales and the shifts, (2, channels)
     relu: bool = struct.field(pytree_node=False, default=False)
+    untouched: bool = struct.field(pytree_node=False, default=False)  # known to equal its values
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -36,5 +37,7 @@ def defer(x: Features) -> Deferred:
         raise ValueError(f"images must be (batch, height, width, channels), not {x.shape}")
     channels = x.shape[-1]
     return Deferred(
-        x, jnp.stack([jnp.ones(channels, jnp.float32), jnp.zeros(channels, jnp.float32)])
+        x,
+        jnp.stack([jnp.ones(channels, jnp.float32), jnp.zeros(channels, jnp.float32)]),
+        untouched=True,
     )

@@ -20,8 +20,7 @@ from numba import types
 from numba.core import cgutils
 
 from radardsp.runtime import callback, cores, kernel
-
-from .simd import at, instruction
+from radardsp.simd import at, instruction
 
 _FRAME_EXTENSION, _FRAME_API, _FRAME_CONTEXT, _FRAME_FUTURE = 1, 2, 3, 21
 _FRAME_INPUT_COUNT, _FRAME_INPUTS, _FRAME_OUTPUT_COUNT, _FRAME_OUTPUTS = 7, 9, 12, 14
@@ -124,8 +123,9 @@ def _elements(buffer: Any) -> int:
 @kernel
 def _ask_for_huge_pages(start: int, size: int) -> None:
     """XLA maps its working memory anew for every call; small pages cost as much as a step."""
-    if _LINUX and size >= _HUGE_PAGE:
-        _madvise(start & -_HUGE_PAGE, size + start % _HUGE_PAGE, _MADV_HUGEPAGE)
+    if _LINUX and size >= _HUGE_PAGE // 4:
+        first, last = start & -_HUGE_PAGE, (start + size) & -_HUGE_PAGE
+        _madvise(first, last + _HUGE_PAGE - first, _MADV_HUGEPAGE)
 
 
 def _handle(frame: Any) -> int:

@@ -6,10 +6,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from radardsp import simd
 from radardsp.runtime import kernel
+from radardsp.simd import LANES, Pointer, at
 
-from . import simd
-from .simd import LANES, Pointer, at
 from .windows import Ahead, Ring
 
 # Enough independent sums to hide the latency of a multiply-add, and few enough to fit in registers.

@@ -3,11 +3,11 @@
 from typing import Any
 
 from radardsp.runtime import kernel
+from radardsp.simd import LANES, Pointer, at
 
 from .bridge import Operation
 from .contraction import Sum, contract
 from .rows import activate_backward, add_moments, clear
-from .simd import LANES, Pointer, at
 from .windows import Ahead, Plan, Ring, load_gradients, load_inputs, padded_ring, read_plan, row_of
 
 

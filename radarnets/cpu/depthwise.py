@@ -12,12 +12,12 @@ from numba import types
 from numba.core import cgutils
 
 from radardsp.runtime import kernel
+from radardsp.simd import LANES, NARROW, Pointer, at, if_less, inline, instruction, prefetch, store
+from radardsp.simd import load_narrow as load
+from radardsp.simd import splat_narrow as splat
 
 from .bridge import Operation
 from .rows import clear, floor_of
-from .simd import LANES, NARROW, Pointer, at, if_less, inline, instruction, prefetch, store
-from .simd import load_narrow as load
-from .simd import splat_narrow as splat
 from .windows import Ahead, Plan, Ring, load_gradients, load_inputs, padded_ring, read_plan, row_of
 
 LARGEST_SIZE = 7

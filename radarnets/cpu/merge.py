@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 from radardsp.runtime import kernel
+from radardsp.simd import LANES, Pointer, Vector, at, if_less, load, store, zeros
 
 from .bridge import Operation, plan_reader
 from .rows import Row, activate, activate_backward, add_moments, clear
-from .simd import LANES, Pointer, Vector, at, if_less, load, store, zeros
 
 
 class Plan(NamedTuple):

@@ -7,10 +7,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from radardsp.simd import LANES
+
 from .. import plain
 from ..deferred import Deferred, defer
 from . import dense, depthwise, merge, windows
-from .simd import LANES
 
 _ROW_PIXELS = 48  # a row of a 1x1 convolution, with its weights, then fits the first-level cache
 _MOST_PARTS = 16
@@ -152,6 +153,15 @@ def _add_forward(terms: tuple[Deferred, ...]) -> tuple[Any, Any]:
     return _merge(merge.add_forward, terms, (), [terms[0].shape])[0], terms
 
 
+def _add_backward(terms: tuple[Deferred, ...], cotangent: jax.Array) -> Any:
+    def gradient(term: Deferred) -> Deferred:
+        if term.untouched:
+            return term.replace(values=cotangent, affine=jnp.zeros_like(term.affine))
+        return _merge_backward(merge.add_backward, (term,), cotangent)[0][0]
+
+    return (tuple(map(gradient, terms)),)
+
+
 def _pool_forward(terms: tuple[Deferred, ...]) -> tuple[Any, Any]:
     batch, height, width, channels = terms[0].shape
     shapes = (batch, height // 2, width // 2, channels), (batch, 2, channels)
@@ -162,6 +172,6 @@ def _pool_forward(terms: tuple[Deferred, ...]) -> tuple[Any, Any]:
 _convolve = jax.custom_vjp(lambda x, kernel, stride: _convolve_forward(x, kernel, stride)[0], (2,))
 _convolve.defvjp(_convolve_forward, _convolve_backward)
 _add = jax.custom_vjp(lambda terms: _add_forward(terms)[0])
-_add.defvjp(_add_forward, partial(_merge_backward, merge.add_backward))
+_add.defvjp(_add_forward, _add_backward)
 _pool = jax.custom_vjp(lambda terms: _pool_forward(terms)[0])
 _pool.defvjp(_pool_forward, partial(_merge_backward, merge.pool_backward))

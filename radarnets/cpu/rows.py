@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radardsp.runtime import kernel
-
-from .simd import LANES, Pointer, if_less, load, splat, store, zeros
+from radardsp.simd import LANES, Pointer, if_less, load, splat, store, zeros
 
 
 class Row(NamedTuple):

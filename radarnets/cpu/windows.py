@@ -7,10 +7,10 @@ crosses the memory bus once.
 from typing import NamedTuple
 
 from radardsp.runtime import kernel
+from radardsp.simd import LANES, Pointer, at
 
 from .bridge import plan_reader
 from .rows import Row, activate, clear, moments_backward
-from .simd import LANES, Pointer, at
 
 
 class Plan(NamedTuple):

@@ -1,0 +1,85 @@
+"""Training steps of both networks, their memory, and the start-up of ``radarnets evaluate``."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+CLASSES, SAMPLES = 6, 128
+
+
+def trainer(name, size, folds, epochs):
+    """Return a function that trains that many folds in the engine, and the steps that it takes."""
+    from radarnets.training import engine, inputs
+
+    rng = np.random.default_rng(0)
+    images = rng.random((SAMPLES, 1, size, size, 1), np.float32)
+    labels = rng.integers(CLASSES, size=SAMPLES, dtype=np.int32)
+    recipe = inputs.choose_recipe("paper", epochs)
+    programs = inputs.programs_for(name, CLASSES, recipe)
+    jobs = [engine.Job(fold, 0, "image", np.arange(SAMPLES)) for fold in range(folds)]
+
+    def train():
+        engine.train(programs, recipe, images, labels, jobs, lambda *_: None, seed=0)
+
+    return train, folds * epochs * recipe.steps_per_epoch(SAMPLES)
+
+
+def one_step_evaluation(folder):
+    """Write a study of two folds of one step each, and return a function that evaluates it."""
+    rng, rows = np.random.default_rng(0), ["path,subject,label"]
+    for index in range(24):
+        Image.fromarray(rng.integers(256, size=(80, 80), dtype=np.uint8)).save(
+            folder / f"{index}.png"
+        )
+        rows.append(f"{index}.png,{index // 12},{index % CLASSES}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    command = [sys.executable, "-c", "from radarnets.cli import app; app()", "evaluate"]
+    command += ["manifest.csv", "--out", "out", "--overwrite", "--epochs", "1"]
+    return lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+
+class Training:
+    """Two folds of eight steps, without compilation."""
+
+    params = ["mdscnet", "sercnet"], [64, 80]
+    param_names = "network", "size"
+    timeout = 300
+
+    def setup(self, network, size):
+        self.train, _ = trainer(network, size, folds=2, epochs=2)
+        self.train()
+
+    def time_steps(self, network, size):
+        self.train()
+
+
+class FoldMemory:
+    """Peak memory should not depend on the number of folds."""
+
+    params = ([2, 40],)
+    param_names = ("folds",)
+    timeout = 300
+
+    def peakmem_folds(self, folds):
+        trainer("mdscnet", 80, folds, epochs=1)[0]()
+
+
+class StartUp:
+    """A second process, which finds its compiled code on disk."""
+
+    number, repeat, warmup_time, timeout = 1, 3, 0, 300
+
+    def setup(self):
+        self.folder = tempfile.TemporaryDirectory()
+        self.evaluate = one_step_evaluation(Path(self.folder.name))
+        self.evaluate()
+
+    def teardown(self):
+        self.folder.cleanup()
+
+    def time_evaluate(self):
+        self.evaluate()
