@@ -13,13 +13,16 @@ import xarray as xr
 
 from radardsp.files import FilePath, atomic, refuse_existing
 from radardsp.storage import save
+from radardsp.study.manifest import column_name
 
 from .fusion import by_view
+from .layout import column_in_result
 from .metrics import scores
 from .report import render
 
 VERSION = 1
 FILES = "predictions.csv", "scores.json", "report.html", "result.nc"
+_ADDED = "predicted", "test_fold"
 
 
 def check_free(folder: FilePath, *, overwrite: bool) -> None:
@@ -75,8 +78,17 @@ def _predictions(result: xr.Dataset) -> pd.DataFrame:
     names = [
         name for name in result.coords if result[name].dims == ("sample",) and name != "sample"
     ]
-    names += [name for name in ("predicted", "test_fold") if name in result]
     table = pd.DataFrame({name: result[name].values for name in names})
+    # Columns that were renamed to keep clear of an axis get their headings back.
+    for name in names:
+        heading = str(name).removeprefix("manifest_")
+        if (
+            heading != name
+            and column_in_result(column_name(heading)) == name
+            and heading not in _ADDED
+        ):
+            table[heading] = table.pop(name)
+    table = table.assign(**{name: result[name].values for name in _ADDED if name in result})
     if result.sizes["view"] > 1:
         table = table.assign(**{f"predicted_{view}": own for view, own in by_view(result).items()})
     return table.map(_as_text).rename(columns=_as_text)

@@ -73,7 +73,7 @@ def cross_validate(
     classes, labels = samples.encode_labels()
     programs = programs_for(model, len(classes), chosen)
     table, views = samples.table, samples.views
-    by = by if by in table else column_name(by)
+    by = column_name(by) if column_name(by) in table else by
     made = splits.make_folds(
         table, split=split, by=by, folds=folds, validate=len(views) > 1, seed=seed
     )

@@ -89,11 +89,7 @@ def test_the_folder_keeps_text_as_text_and_earlier_results(tmp_path, make_study,
     summary = rn.write_results(result, tmp_path, study=study)
 
     table = pd.read_csv(tmp_path / "predictions.csv", dtype=str)
-    assert (
-        table["subject"].tolist()
-        == table["manifest_fold"].tolist()
-        == study["subject"].values.tolist()
-    )
+    assert table["subject"].tolist() == table["fold"].tolist() == study["subject"].values.tolist()
     assert (set(table["label"]), set(table["offset"])) == ({"fall", "'=<script>", "walk"}, {"-1.5"})
     assert np.mean(table["predicted"] == table["label"]) == summary["accuracy"]
     assert json.loads((tmp_path / "scores.json").read_text()) == summary
