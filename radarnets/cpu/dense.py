@@ -8,7 +8,17 @@ from radardsp.simd import LANES, Pointer, at
 from .bridge import Operation
 from .contraction import Sum, contract
 from .rows import activate_backward, add_moments, clear
-from .windows import Ahead, Plan, Ring, load_gradients, load_inputs, padded_ring, read_plan, row_of
+from .windows import (
+    Ahead,
+    Plan,
+    Ring,
+    input_ring,
+    load_gradients,
+    load_inputs,
+    padded_ring,
+    read_plan,
+    row_of,
+)
 
 
 @Operation
@@ -17,7 +27,7 @@ def forward(buffers: Any, plan: Any, part: int, scratch: Pointer) -> None:
     x, affine, weights, y = buffers[0], buffers[1], buffers[2], buffers[3]
     moments = at(buffers[4], part * 2 * p.features)
     clear(moments, 2 * p.features)
-    ring = padded_ring(scratch, p.width, p.channels, p, False)
+    ring = input_ring(scratch, x, p)
     length, depth, step = p.out_width * p.features, p.size * p.channels, p.stride * p.channels
     for sample in range(part * p.samples, (part + 1) * p.samples):
         for row in range(p.out_height):
@@ -90,7 +100,7 @@ def backward(buffers: Any, plan: Any, part: int, scratch: Pointer) -> None:
     clear(d_affine, 2 * p.channels)
     clear(d_weights, weight_count)
     gradients = padded_ring(scratch, p.out_width, p.features, p, False)
-    inputs = padded_ring(at(scratch, p.ring_rows * gradients.pitch), p.width, p.channels, p, False)
+    inputs = input_ring(at(scratch, p.ring_rows * gradients.pitch), x, p)
     length, pad = p.width * p.channels, p.size // 2
     for sample in range(part * p.samples, (part + 1) * p.samples):
         for row in range(p.out_height):
@@ -112,7 +122,8 @@ def backward(buffers: Any, plan: Any, part: int, scratch: Pointer) -> None:
                     p,
                     Ahead(following, length, at(out, length), length),
                 )
-                activate_backward(
-                    out, out, d_affine, at(x, offset), affine, p.width, p.channels, p.relu
-                )
+                if not p.in_place:
+                    activate_backward(
+                        out, out, d_affine, at(x, offset), affine, p.width, p.channels, p.relu
+                    )
                 following = at(following, length)

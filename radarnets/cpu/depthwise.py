@@ -121,10 +121,12 @@ def _backward_phase(
             active, d_active = if_less(z, floor, floor, z), splat(np.float32(-0.0))
             for i in range(rows):
                 around = row_of(gradients, bottom - i, (right + pixel) * LANES + plane)
+                partial = splat(np.float32(-0.0))  # one sum for each row, so that they overlap
                 for j in range(columns):
                     gradient, slot = load(around, -j * LANES), (i * columns + j) * NARROW
-                    d_active += gradient * load(taps, slot)
+                    partial += gradient * load(taps, slot)
                     store(d_taps, slot, load(d_taps, slot) + gradient * active)
+                d_active += partial
             d_z = if_less(floor, active, d_active, zero)
             d_scale += d_z * value
             d_shift += d_z

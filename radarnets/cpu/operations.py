@@ -91,6 +91,7 @@ def _convolution_plan(x: Deferred, kernel: jax.Array, stride: int) -> tuple[wind
         size=size,
         stride=stride,
         relu=x.relu,
+        in_place=x.untouched and kernel.ndim == 4 and size == 1,
         ring_rows=ring_rows,
     )
     return plan, parts, ring_rows * (width + size) * (channels + -channels % LANES + features)

@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     size: int
     stride: int
     relu: int
+    in_place: int  # the input needs neither activation nor padding, and is read where it lies
     ring_rows: int  # a power of two
 
 
@@ -61,6 +62,13 @@ def padded_ring(scratch: Pointer, width: int, channels: int, p: Plan, planar: bo
 
 
 @kernel
+def input_ring(scratch: Pointer, x: Pointer, p: Plan) -> Ring:
+    if p.in_place:
+        return Ring(x, -1, p.width * p.channels, p.channels, 1)
+    return padded_ring(scratch, p.width, p.channels, p, False)
+
+
+@kernel
 def row_of(ring: Ring, row: int, offset: int) -> Pointer:
     return at(ring.data, (row & ring.mask) * ring.pitch + offset)
 
@@ -72,13 +80,16 @@ def load_inputs(
     """Bring in the new rows under output row ``out_row``. Return the top one, and what is next."""
     length, pad = p.width * p.channels, p.size // 2
     image, top = at(x, sample * p.height * length), out_row * p.stride - pad
+    following = at(image, (top + p.size) * length)
+    if p.in_place:
+        return sample * p.height + top, following
     for row in range(top + (max(p.size - p.stride, 0) if out_row else 0), top + p.size):
         target = Row(row_of(ring, row, pad * ring.step), ring.step, ring.spread)
         if 0 <= row < p.height:
             activate(target, at(image, row * length), affine, p.width, p.channels, p.relu)
         else:
             clear(row_of(ring, row, 0), ring.pitch)
-    return top, at(image, (top + p.size) * length)
+    return top, following
 
 
 @kernel

@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 from radarnets import plain
 from radarnets.cpu import operations as cpu
-from radarnets.deferred import Deferred
+from radarnets.deferred import Deferred, defer
 
 
 def random_features(rng, shape, relu):
@@ -63,6 +65,19 @@ def test_convolution_kernels_match_plain_jax(
         for ops in (cpu, plain)
     )
     assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize(("channels", "stride"), [(3, 1), (20, 1), (32, 2)])
+def test_a_plain_array_under_a_pointwise_convolution_and_a_residual(channels, stride):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((2, 5, 6, channels), np.float32)
+    kernel = rng.standard_normal((1, 1, channels, channels), np.float32)
+
+    def block(ops, x, kernel):
+        y, moments = ops.convolve(defer(x), kernel, stride)
+        return ops.add(Deferred(y, moments), defer(x[:, ::stride, ::stride]))
+
+    assert_same(*(jax.jit(with_gradients(partial(block, ops)))(x, kernel) for ops in (cpu, plain)))
 
 
 @pytest.mark.parametrize("name", ["add", "pool"])
