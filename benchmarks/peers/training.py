@@ -130,7 +130,7 @@ def start_up():
 
 JOBS = {
     "mdscnet80": partial(against_pytorch, "mdscnet", 80, epochs=40, target=2),
-    "mdscnet224": partial(against_pytorch, "mdscnet", 224, epochs=3, target=2),
+    "mdscnet224": partial(against_pytorch, "mdscnet", 224, epochs=8, target=2),
     "sercnet80": partial(against_pytorch, "sercnet", 80, epochs=8, target=1.25),
     "evaluate_start": start_up,
     "gpu": on_gpu,

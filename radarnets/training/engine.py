@@ -19,7 +19,7 @@ from .programs import Programs, Run
 from .recipes import Recipe
 
 # Each call pays once for its working memory, so calls are long, but not too long to interrupt.
-_MOST_STEPS_PER_CALL, _SECONDS_PER_CALL = 128, 3.0
+_MOST_STEPS_PER_CALL, _SECONDS_PER_CALL = 96, 15.0
 _MEMORY_SHARE = 0.6
 
 
