@@ -19,7 +19,7 @@ UNITS = {
 }
 
 # The settings that a coordinate is made from, where they have other names.
-_SETTINGS = {
+SETTINGS = {
     "time": ("prf", "chirp_period"),
     "frame": ("frame_period",),
     "chirp": ("chirp_period",),
@@ -38,7 +38,7 @@ def require(array: xr.DataArray, name: str) -> np.ndarray:
     """Return a coordinate's values, or say which setting is missing and how to give it."""
     if name in array.coords:
         return array.coords.variables[name].values
-    sources = _SETTINGS.get(name, (name,))
+    sources = SETTINGS.get(name, (name,))
     unknown = array.attrs.get("unknown_settings", "").split()
     missing = [setting for setting in sources if setting in unknown]
     if not missing:

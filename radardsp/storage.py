@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal
 from urllib.parse import quote, unquote
 
+import h5py
 import numpy as np
 import xarray as xr
 
@@ -71,6 +72,9 @@ def load(path: FilePath) -> Any:
     with Path(path).open("rb") as file:
         try:
             _check_heaps(file)
+            # h5netcdf prints a stray traceback if it is the first to find the root damaged.
+            with h5py.File(file) as hdf5:
+                list(hdf5.attrs)
             opened = xr.open_groups(file, engine="h5netcdf", decode_timedelta=False)
             groups = {name: group.load().drop_encoding() for name, group in opened.items()}
             for group in opened.values():

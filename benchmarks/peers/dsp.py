@@ -68,14 +68,14 @@ def uwb():
     with ThreadPoolExecutor(cores()) as pool:
         ours = partial(rd.maps, raw, chain="sercnet")
         for (name, fast), full in zip(ours().items(), _scipy_maps(raw.values, -1), strict=True):
-            # We keep every third range bin, so a sum over range has a third of the terms.
-            full = full / 3 if name == "doppler_time" else full[:, ::3]
+            # We keep every second range bin, so a sum over range has half the terms.
+            full = full / 2 if name == "doppler_time" else full[:, ::2]
             top = full > 1e-4 * full.max(axis=(1, 2), keepdims=True)
             np.testing.assert_array_less(abs(10 * np.log10(fast.values[top] / full[top])), 0.5)
         floors = [
             _fft_floor((1200, 864), [1], 8, real=True),
-            _fft_floor((1200, 288), [0, 1], 8),
-            _fft_floor((128, 288), [0], 8 * 60),
+            _fft_floor((1200, 432), [0, 1], 8),
+            _fft_floor((128, 432), [0], 8 * 60),
         ]
         time, *peer, least = interleaved(
             ours,

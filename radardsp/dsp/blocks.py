@@ -45,6 +45,7 @@ class Blocks:
         self.fast = "range" if "range" in sizes else "fast_time"
         self.slow = "time" if "time" in sizes else "frame"
         self.bursts = sizes.get("chirp", 0) >= _SHORTEST_BURST
+        self.pulses = "chirp" if self.bursts else self.slow  # the axis that Doppler is taken along
         self.antennas = [dim for dim in _ANTENNAS if dim in sizes]
         self.kept = [dim for dim in sizes if dim not in _CORE and dim not in _ANTENNAS]
         self.kept_shape = tuple(sizes[dim] for dim in self.kept)
@@ -60,8 +61,7 @@ class Blocks:
         self.step = max(1, BLOCK_BYTES // row_bytes)
         stored = [dim for dim in sizes if dim not in self.kept]
         self._axes = [stored.index(dim) for dim in self.order]
-        # Indexing through xarray holds the GIL for as long as a small frame's FFTs take.
-        self._data = array.data if array.variable._in_memory else array.variable
+        # Lazy indexing through xarray holds the GIL for long enough to stall the other threads.
         self._decode = (
             decoder(array.variable) if stored == [*sizes] and stored[0] == self.slow else None
         )
@@ -72,9 +72,14 @@ class Blocks:
             block = self._decode(start, stop)
         else:
             where = dict(zip(self.kept, series, strict=True)) | {self.slow: slice(start, stop)}
-            block = np.asarray(self._data[tuple(where.get(dim, slice(None)) for dim in self.sizes)])
+            block = self.array.variable[tuple(where.get(d, slice(None)) for d in self.sizes)].values
         block = np.ascontiguousarray(block.transpose(self._axes), self.dtype)
         return block.reshape(-1, self.chirps, self.channels, block.shape[-1])
+
+    def first_pulses(self) -> np.ndarray:
+        """Return a few pulses as (pulse, sample), from which to judge what the samples are."""
+        block = self.read((0,) * len(self.kept), 0, min(self.step, self.rows, 8))
+        return block.reshape(-1, block.shape[-1])[:64]
 
     def spans(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         """Cut rows ``start:stop`` into cache-sized blocks."""

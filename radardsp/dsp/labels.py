@@ -53,11 +53,11 @@ def labelled(
     unchanged = set(dims).difference(axes)
     coords = {
         name: variable.copy(deep=False)
-        for name, variable in source._coords.items()
+        for name, variable in source.coords.variables.items()
         if (unchanged.issuperset(variable.dims) and name not in axes and name not in dims)
         or name in unchanged
     }
-    indexes = {name: index for name, index in source._indexes.items() if name in coords}
+    indexes = {name: index for name, index in source.xindexes.items() if name in coords}
     for name, (variable, index) in axes.items():
         coords[name] = variable.copy(deep=False)
         if index is not None:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from ..axes import SPEED_OF_LIGHT, require, spacing
+from ..axes import require, spacing
 from . import kernels
 from .blocks import Series
 from .doppler import doppler_power
 from .labels import Axis, axis, even_axis, labelled
 from .profiles import Profiles
-from .ranging import carrier, hann
+from .ranging import hann, top_speed
 from .slow_time import Windows
 
 # Pulses either side of a gap from which its Doppler is estimated.
@@ -95,10 +95,10 @@ def continuous_maps(
 
     With ``whole``, range-Doppler is instead one untapered FFT over the whole recording.
     """
-    blocks, grid, bins = profiles.blocks, profiles.grid, profiles.ranging.bins
-    slots, taper = profiles.of_rows(grid.slots), hann(windows.length)
-    axes = _axes(profiles, names, windows.speeds, lambda: grid.step)
-    axes["time"] = axis("time", grid.origin + grid.step * (windows.starts + windows.length / 2))
+    blocks, timing, bins = profiles.blocks, profiles.timing, profiles.ranging.bins
+    slots, taper = profiles.of_rows(timing.slots), hann(windows.length)
+    axes = _axes(profiles, names, windows.speeds, lambda: timing.step)
+    axes["time"] = axis("time", timing.origin + timing.step * (windows.starts + windows.length / 2))
     whole = whole and "range_doppler" in names
     extent = int(slots[-1] - slots[0]) + 1
     if whole and 8 * extent * blocks.channels * bins > _WHOLE_RECORDING_BYTES:
@@ -140,7 +140,7 @@ def continuous_maps(
         )
         values = values.reshape(*blocks.kept_shape, -1, bins).swapaxes(-1, -2)
         if whole:
-            axes = _axes(profiles, names, extent, lambda: grid.step)
+            axes = _axes(profiles, names, extent, lambda: timing.step)
         maps["range_doppler"] = _label(
             profiles, "range_doppler", values, ["range", "velocity"], axes
         )
@@ -202,7 +202,7 @@ def _axes(
     if "range_time" in names or "range_doppler" in names:
         axes["range"] = profiles.ranging.axis()
     if "doppler_time" in names or "range_doppler" in names:
-        step = SPEED_OF_LIGHT / (2 * carrier(profiles.blocks.array) * pulse_period() * speeds)
+        step = 2 * top_speed(profiles.blocks.array, pulse_period()) / speeds
         axes["velocity"] = even_axis("velocity", step, -(speeds // 2), speeds - speeds // 2)
     return axes
 

@@ -11,7 +11,7 @@ from . import kernels
 from .blocks import BLOCK_BYTES, Blocks, Series, undamaged
 from .labels import Axis, axis, labelled
 from .ranging import Gate, carrier, plan_ranging
-from .slow_time import Grid, grid
+from .slow_time import Timing, timing
 
 Clutter = Literal["auto", "mti", "mean", "highpass"] | xr.DataArray | None
 
@@ -35,8 +35,8 @@ def range_profiles(
     clutter, gate
         As in `maps`, but nothing is removed unless asked.
     decimation
-        For real RF, keep every nth range bin. The default is the most that resolves a band as wide
-        as the carrier, which is 3 for PulsON and XeThru. The bins kept have their full-rate values.
+        For real RF, keep every nth range bin. The default, 2, is the most that loses nothing.
+        The bins kept have their full-rate values.
 
     Examples
     --------
@@ -67,7 +67,7 @@ def range_profiles(
     blocks.map(work, profiles.spans())
     sizes = blocks.sizes | {blocks.slow: profiles.rows, blocks.fast: bins}
     if profiles.filter == "mti":
-        name = "chirp" if blocks.bursts else blocks.slow
+        name = blocks.pulses
         if name in raw.coords:
             axes[name] = axis(name, require(raw, name)[profiles.centres])
         sizes[name] = profiles.centres.size
@@ -101,10 +101,10 @@ class Profiles:
         elif self.filter == "mean" and not blocks.bursts:
             self.background = self._mean()
         elif self.filter == "highpass":
-            pulses = np.clip(_HIGHPASS_SECONDS / self.grid.step, *_HIGHPASS_PULSES)
+            pulses = np.clip(_HIGHPASS_SECONDS / self.timing.step, *_HIGHPASS_PULSES)
             self.reach = round(pulses / 2)
         elif self.filter == "mti":
-            slots = self.grid.slots
+            slots = self.timing.slots
             self.centres = np.flatnonzero(slots[2:] - slots[:-2] == 2) + 1
             if not self.centres.size:
                 raise ValueError("clutter='mti' needs three pulses in a row, but there are none")
@@ -114,9 +114,9 @@ class Profiles:
                 self.rows = self.centres.size
 
     @cached_property
-    def grid(self) -> Grid:
+    def timing(self) -> Timing:
         """Slow time: within a burst, or throughout a continuous recording."""
-        return grid(self.blocks.array, "chirp" if self.blocks.bursts else self.blocks.slow)
+        return timing(self.blocks.array, self.blocks.pulses)
 
     def of_rows(self, values: np.ndarray) -> np.ndarray:
         """Narrow one value for each row of the array to one for each row of the profiles."""
@@ -145,7 +145,7 @@ class Profiles:
         elif self.filter == "mean":
             block -= block.mean(axis=1, keepdims=True)
         elif self.filter == "highpass":
-            slots = self.grid.slots if bursts else self.grid.slots[first:last]
+            slots = self.timing.slots if bursts else self.timing.slots[first:last]
             for pulses in block if bursts else [block]:
                 kernels.highpass(pulses.reshape(slots.size, -1).view(np.float32), slots, self.reach)
             return block[start - first : stop - first]

@@ -19,6 +19,7 @@ from .labels import Axis, axis, even_axis, setting
 
 Gate = tuple[float, float] | None
 
+_MID_SCALES = 0.5, 2**11, 2**13, 2**15
 _NEEDS_PHASE = "give the raw RF, beat signal or complex baseband, as Doppler is in the phase"
 
 
@@ -54,6 +55,19 @@ def carrier(array: xr.DataArray) -> float:
     return setting(array, "start_frequency") + setting(array, "slope") * float(middle)
 
 
+def range_step(array: xr.DataArray) -> float:
+    """Return the metres between the samples of a UWB frame, or between a chirp's range bins."""
+    if "fast_time" not in array.dims:
+        return spacing(array, "range")
+    sweep = setting(array, "slope") * spacing(array, "fast_time") * array.sizes["fast_time"]
+    return SPEED_OF_LIGHT / (2 * sweep)
+
+
+def top_speed(array: xr.DataArray, pulse_period: float) -> float:
+    """Return the fastest speed that does not alias: a quarter of a wavelength for each pulse."""
+    return SPEED_OF_LIGHT / (4 * carrier(array) * pulse_period)
+
+
 @lru_cache(maxsize=64)
 def hann(length: int) -> np.ndarray:
     """Return scipy's periodic Hann window, summing to 1; a very short one wastes no sample."""
@@ -65,24 +79,20 @@ def _beat(blocks: Blocks, gate: Gate) -> Ranging:
     array, samples = blocks.array, blocks.sizes["fast_time"]
     taper, kernel, bins = hann(samples), kernels.complex_beat_profiles, samples
     if blocks.dtype.kind == "f":
-        _refuse_rectified(_first_pulses(blocks))
+        _refuse_rectified(blocks.first_pulses())
         taper, kernel, bins = 2 * taper, kernels.real_beat_profiles, (samples + 1) // 2
 
-    def step() -> float:
-        sweep = setting(array, "slope") * spacing(array, "fast_time") * samples
-        return SPEED_OF_LIGHT / (2 * sweep)
-
-    first, stop = (0, bins) if gate is None else _gated(step() * np.arange(bins), gate)
+    first, stop = (0, bins) if gate is None else _gated(range_step(array) * np.arange(bins), gate)
     return Ranging(
         lambda pulses, out: kernel(pulses, taper, first, out),
         stop - first,
-        lambda: even_axis("range", step(), first, stop),
+        lambda: even_axis("range", range_step(array), first, stop),
     )
 
 
 def _baseband(blocks: Blocks, gate: Gate) -> Ranging:
     array = blocks.array
-    pulses = _first_pulses(blocks)
+    pulses = blocks.first_pulses()
     if not pulses.imag.any() and pulses.real.min() >= 0 and np.ptp(pulses.real, axis=0).any():
         raise ValueError(f"the samples are magnitudes stored as complex numbers; {_NEEDS_PHASE}")
     first, stop = (0, pulses.shape[1]) if gate is None else _gated(require(array, "range"), gate)
@@ -95,15 +105,16 @@ def _baseband(blocks: Blocks, gate: Gate) -> Ranging:
 
 def _rf(blocks: Blocks, gate: Gate, decimation: int | None) -> Ranging:
     array = blocks.array
-    rate, centre = SPEED_OF_LIGHT / (2 * spacing(array, "range")), carrier(array)
+    rate, centre = SPEED_OF_LIGHT / (2 * range_step(array)), carrier(array)
     if centre >= rate / 2:
         raise ValueError(
             f"real samples at {rate:.4g} Hz cannot be RF about a carrier of {centre:.4g} Hz, so "
             f"they are magnitudes or one half of I and Q; {_NEEDS_PHASE}"
         )
-    _refuse_envelope(_first_pulses(blocks), centre / rate)
-    # Bins this far apart still resolve a pulse whose band is as wide as its carrier.
-    step = int(decimation or rate / centre)
+    _refuse_envelope(blocks.first_pulses(), centre / rate)
+    # The analytic signal fills half the spectrum, so every second bin loses nothing. Any fewer, and
+    # an echo cut off by the end of the scan aliases into the sums over range.
+    step = int(decimation or 2)
     ranges = require(array, "range")[::step]
     samples = blocks.sizes["range"]
     length = step * next_fast_len(ranges.size) if samples % step else samples
@@ -131,16 +142,23 @@ def _gated(ranges: np.ndarray, gate: tuple[float, float]) -> tuple[int, int]:
     return int(inside[0]), int(inside[-1]) + 1
 
 
-def _first_pulses(blocks: Blocks) -> np.ndarray:
-    block = blocks.read((0,) * len(blocks.kept), 0, min(blocks.step, 8))
-    return block.reshape(-1, block.shape[-1])[:64]
+def mirrored_shares(chirps: np.ndarray) -> tuple[float, float]:
+    """Return the shares of the power in the far half and the far quarter of the range bins.
+
+    Swapping I and Q moves the near echoes, which are the strong ones, to the far end.
+    """
+    samples = chirps.shape[-1]
+    centred = (chirps - chirps.mean(axis=-1, keepdims=True)).reshape(-1, samples)
+    power = (np.abs(np.fft.fft(centred * np.hanning(samples))) ** 2).sum(axis=0)
+    total = power.sum() or 1.0
+    return power[samples // 2 + 1 :].sum() / total, power[3 * samples // 4 :].sum() / total
 
 
 def _refuse_envelope(pulses: np.ndarray, cycles_per_sample: float) -> None:
     """Unsigned ADC counts are never negative either, but their energy is about the carrier."""
     if not np.isfinite(pulses).all():
         return
-    power = (np.abs(np.fft.rfft(pulses.astype(float))[:, 1:]) ** 2).sum(axis=0)
+    power = _spectrum(pulses)
     offset = np.fft.rfftfreq(pulses.shape[1])[1:] / cycles_per_sample - 1
     share = 0.25 if 0 <= pulses.min() < 0.2 * pulses.mean() else 0.01
     if np.ptp(pulses, axis=1).any() and power[np.abs(offset) < 0.5].sum() < share * power.sum():
@@ -151,7 +169,23 @@ def _refuse_envelope(pulses: np.ndarray, cycles_per_sample: float) -> None:
 
 
 def _refuse_rectified(pulses: np.ndarray) -> None:
-    """Unsigned ADC counts swing evenly about their mean; magnitudes pile up against zero."""
-    lowest = pulses.min()
-    if lowest >= 0 and lowest < 0.05 * (mean := pulses.mean()) and pulses.max() > 2.2 * mean:
-        raise ValueError(f"the samples are magnitudes, not a beat signal; {_NEEDS_PHASE}")
+    """Samples that are never negative are either magnitudes, or tones on an ADC's offset."""
+    lowest, highest = float(pulses.min()), float(pulses.max())
+    if not 0 <= lowest < highest < np.inf or pulses.shape[1] < 8:
+        return
+    mean = float(pulses.mean())
+    lopsided = lowest < 0.05 * mean and not 1.8 * mean < highest < 2.2 * mean
+    from_adc = (pulses == pulses.round()).all() or np.isclose(mean, _MID_SCALES, 0.03).any()
+    # Several echoes make a magnitude swing widely; a lone one leaves it no tone at all.
+    spectrum = _spectrum(pulses)
+    toneless = highest - lowest < 1e-5 * mean or spectrum.max() < 3 * np.median(spectrum)
+    if lopsided or (not from_adc and (toneless or pulses.std(axis=1).mean() > 0.3 * mean)):
+        raise ValueError(
+            "the samples are never negative, and look like magnitudes, not a beat signal; "
+            f"{_NEEDS_PHASE}. If they only ride on an offset, pass raw - raw.mean()"
+        )
+
+
+def _spectrum(pulses: np.ndarray) -> np.ndarray:
+    """Return the power of real pulses at each frequency above zero."""
+    return (np.abs(np.fft.rfft(pulses.astype(float))[:, 1:]) ** 2).sum(axis=0)

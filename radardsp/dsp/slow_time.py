@@ -15,7 +15,7 @@ _FEWEST_SPEEDS = 64
 
 
 @dataclass(frozen=True)
-class Grid:
+class Timing:
     """Pulse ``i`` was sent at ``origin + step * slots[i]`` seconds."""
 
     origin: float
@@ -23,11 +23,11 @@ class Grid:
     slots: np.ndarray
 
 
-def grid(array: xr.DataArray, name: str) -> Grid:
+def timing(array: xr.DataArray, name: str) -> Timing:
     """Fit a regular grid to an axis, on which some values may be missing."""
     times = require(array, name)
     if times.size < 2:
-        raise ValueError(f"{name} has {times.size} value(s); this step needs at least 2")
+        raise ValueError(f"this step needs more than one pulse, but {name} has {times.size} value")
     if times.dtype.kind not in "iuf":
         raise ValueError(f"{name} must be in seconds, not {times.dtype}")
     steps = np.diff(times.astype(float))
@@ -36,10 +36,11 @@ def grid(array: xr.DataArray, name: str) -> Grid:
         slots = np.concatenate([[0], np.rint(steps / single).astype(np.int64).cumsum()])
         step = float(times[-1] - times[0]) / slots[-1]
         if np.abs(times - times[0] - step * slots).max() < 0.05 * step:
-            return Grid(float(times[0]), float(step), slots)
+            return Timing(float(times[0]), float(step), slots)
+    joined = "; join separate recordings along 'sample'" if steps.min() <= 0 < steps.max() else ""
     raise ValueError(
         f"{name} must rise in even steps, apart from dropped frames, but its steps run from "
-        f"{steps.min():g} to {steps.max():g} s"
+        f"{steps.min():g} to {steps.max():g} s{joined}"
     )
 
 

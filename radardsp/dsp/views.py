@@ -163,7 +163,7 @@ def _compute(
         return burst_maps(profiles, names)
     if list(names) == ["range_time"]:
         return {"range_time": range_time_map(profiles)}
-    step, slots = profiles.grid.step, profiles.of_rows(profiles.grid.slots)
+    step, slots = profiles.timing.step, profiles.of_rows(profiles.timing.slots)
     if window is None:
         length = min(chain.window or default_length(step), int(slots[-1] - slots[0]) + 1)
     else:

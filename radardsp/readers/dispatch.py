@@ -3,6 +3,7 @@
 Readers are imported when they are needed, since each brings its own heavy library.
 """
 
+from collections import ChainMap
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import xarray as xr
 from ..files import FilePath
 from . import infineon, matrix, npy, xethru
 from .recording import Recording
-from .settings import checked, read_toml
+from .settings import Settings, checked, read_toml
 
 _HEAD = 2**16  # bytes that are enough to know a format by
 _RECORDINGS = {".nc", ".npy", ".npz", ".mat", ".dat", ".csv", ".tsv", ".txt", ".log"}
@@ -34,9 +35,9 @@ def read(path: FilePath, *, config: FilePath | None = None, **settings: Any) -> 
         The vendor's side file, or a ``radar.toml``. By default both are looked for beside the
         recording.
     **settings
-        Any field of ``rd.UWB`` or ``rd.FMCW``, in SI units, which overrides ``radar.toml``, which
-        overrides the file. A bare matrix also takes ``kind`` ("uwb" or "fmcw"), ``dims`` (the names
-        of its axes) and ``variable`` (its name, if the file holds several).
+        Any field of ``rd.UWB`` or ``rd.FMCW``, in SI units. These override the file, whereas
+        ``radar.toml`` gives what it lacks. A bare matrix also takes ``kind`` ("uwb" or "fmcw"),
+        ``dims`` (the names of its axes) and ``variable`` (its name, if the file holds several).
 
     Examples
     --------
@@ -49,29 +50,28 @@ def read(path: FilePath, *, config: FilePath | None = None, **settings: Any) -> 
     (2.0, 'carrier_frequency sample_rate range_start')
     """
     path, side_file = Path(path), Path(config) if config else None
-    for given in filter(None, (path, side_file)):
-        if not given.exists():
-            raise FileNotFoundError(f"{given} does not exist")
+    for named in filter(None, (path, side_file)):
+        if not named.exists():
+            raise FileNotFoundError(f"{named} does not exist")
     if side_file and side_file.suffix.lower() == ".toml":
         toml, side_file = side_file, None
     else:
         inside = path / "radar.toml"
         toml = inside if inside.is_file() else path.absolute().parent / "radar.toml"
-    settings = (read_toml(toml) if toml.is_file() else {}) | checked(settings)
+    given = ChainMap(checked(settings), read_toml(toml) if toml.is_file() else {})
     try:
-        found = (_read_folder if path.is_dir() else _read_file)(path, side_file, settings)
-        return found.labelled(settings) if isinstance(found, Recording) else found
+        found = (_read_folder if path.is_dir() else _read_file)(path, side_file, given)
+        return found.labelled(given) if isinstance(found, Recording) else found
     except ValueError as error:
         if path.name not in str(error) and type(error) in (ValueError, matrix.UnknownLayout):
             error.args = (f"{path}: {error}",)
         raise
 
 
-def _read_folder(
-    folder: Path, config: Path | None, settings: dict[str, Any]
-) -> Recording | xr.DataArray:
-    if (parts := xethru.find(folder)) and not config:
-        return xethru.parse(parts, settings)
+def _read_folder(folder: Path, config: Path | None, settings: Settings) -> Recording | xr.DataArray:
+    if (by_kind := xethru.find(folder)) and not config:
+        kind = next(iter(by_kind))
+        return xethru.parse(by_kind[kind], kind, settings)
     if samples := infineon.find(folder):
         return _read_file(samples, config, settings)
     files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
@@ -84,9 +84,7 @@ def _read_folder(
     return _read_file(files[0], config, settings)
 
 
-def _read_file(
-    path: Path, config: Path | None, settings: dict[str, Any]
-) -> Recording | xr.DataArray:
+def _read_file(path: Path, config: Path | None, settings: Settings) -> Recording | xr.DataArray:
     with path.open("rb") as file:
         head = file.read(_HEAD)
     if not head:
@@ -106,18 +104,18 @@ def _read_file(
 def _format(path: Path, head: bytes) -> str | None:
     signatures = {b"\x93NUMPY": "NumPy", b"PK\3\4": "NumPy archive", b"MATLAB": "MATLAB"}
     suffixes = {".npy": "NumPy", ".npz": "NumPy archive", ".mat": "MATLAB", ".nc": "netCDF"}
-    if xethru.kind_of(path):
-        return "XeThru"
+    if kind := xethru.kind_of(path) or xethru.kind_in(head):
+        return f"XeThru {kind}"
     signed = (name for signature, name in signatures.items() if head.startswith(signature))
     return next(signed, suffixes.get(path.suffix.lower(), None if b"\0" in head else "text"))
 
 
 def _parse(
-    name: str | None, path: Path, head: bytes, settings: dict[str, Any]
+    name: str | None, path: Path, head: bytes, settings: Settings
 ) -> Recording | xr.DataArray:
     match name:
-        case "XeThru":
-            return xethru.parse([path], settings)
+        case str() if name.startswith("XeThru "):
+            return xethru.parse([path], name.removeprefix("XeThru "), settings)
         case "NumPy":
             return matrix.parse("NumPy matrix", npy.open_npy(path), settings)
         case "NumPy archive":
@@ -131,13 +129,15 @@ def _parse(
             from . import netcdf
 
             return netcdf.read(path, settings)
+    from .ti.checks import identify
+
     raise ValueError(
-        "it is in no format that rd.read knows. A TI capture ends in .bin, a XeThru file has "
-        "baseband_iq, baseband_ap or datafloat in its name, and text must be UTF-8"
+        f"it is {identify(head) or 'in no format that rd.read knows'}. "
+        "A TI capture ends in .bin or is given its config=, and text must be UTF-8"
     )
 
 
-def _parse_matlab(path: Path, settings: dict[str, Any]) -> Recording:
+def _parse_matlab(path: Path, settings: Settings) -> Recording:
     from . import matlab, pulson
 
     variables = matlab.load(path)
@@ -160,7 +160,7 @@ def _parse_matlab(path: Path, settings: dict[str, Any]) -> Recording:
     return matrix.parse("MATLAB matrix", matrix.choose(variables, settings), settings)
 
 
-def _parse_text(path: Path, head: bytes, settings: dict[str, Any]) -> Recording:
+def _parse_text(path: Path, head: bytes, settings: Settings) -> Recording:
     from . import ancortek, delimited, pulson, socionext
 
     if pulson.matches(head):
@@ -174,7 +174,7 @@ def _parse_text(path: Path, head: bytes, settings: dict[str, Any]) -> Recording:
     return matrix.parse("text matrix", delimited.load(path), settings)
 
 
-def _read_ti(path: Path, config: Path | None, settings: dict[str, Any]) -> xr.DataArray:
+def _read_ti(path: Path, config: Path | None, settings: Settings) -> xr.DataArray:
     from .ti import read as read_capture
 
     return read_capture(path, config, settings)

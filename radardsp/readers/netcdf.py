@@ -1,19 +1,18 @@
 """Frames that ``rd.save`` wrote, which carry their own coordinates."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ..axes import SPEED_OF_LIGHT, UNITS, spacing
+from ..axes import SETTINGS, SPEED_OF_LIGHT, UNITS, spacing
+from ..dsp.slow_time import timing
 from ..storage import load
 from .recording import Recording, applicable
-from .settings import FIELDS
+from .settings import FIELDS, Settings
 
 
-def read(path: Path, settings: Mapping[str, Any]) -> xr.DataArray:
+def read(path: Path, settings: Settings) -> xr.DataArray:
     """Return the saved frames, labelled again only where a setting is given."""
     frames = load(path)
     if isinstance(frames, xr.Dataset) and len(frames.data_vars) == 1:
@@ -29,13 +28,16 @@ def read(path: Path, settings: Mapping[str, Any]) -> xr.DataArray:
         return frames
     kind = "fmcw" if "fast_time" in dims or "slope" in frames.coords else "uwb"
     stated, slots = _settings_in(frames, kind)
-    given = applicable(settings, kind, stated)
-    if all(
-        name in stated and np.isclose(value, stated[name], 1e-9, 0) for name, value in given.items()
-    ):
+    given, _ = applicable(settings, kind, stated)
+    changes = {
+        name for name in given if not np.isclose(given[name], stated.get(name, np.nan), 1e-9, 0)
+    }
+    if not changes:
         return frames
-    fresh = Recording(frames.format, kind, frames.variable, stated, slots=slots).labelled(given)
-    kept = {name: values for name, values in frames.coords.items() if name not in {*UNITS, "slot"}}
+    fresh = Recording(frames.format, kind, frames.variable, stated, slots=slots).labelled(settings)
+    # A coordinate that no setting has changed stays as it was saved, with its own origin.
+    changed = {name for name in UNITS if changes.intersection(SETTINGS.get(name, [name]))}
+    kept = {name: frames[name].variable for name in frames.coords.keys() - changed - {"slot"}}
     frames.attrs.pop("unknown_settings", None)
     return fresh.assign_coords(kept).assign_attrs(frames.attrs)
 
@@ -54,10 +56,12 @@ def _settings_in(frames: xr.DataArray, kind: str) -> tuple[dict[str, float], np.
     slow = "frame" if "frame" in frames.dims else "time"
     if slow not in axes:
         return stated, frames.slot.values if "slot" in frames.coords else None
-    times = frames[slow].values - frames[slow].values[0]
-    step = float(np.diff(times).min())
+    try:
+        pulses = timing(frames, slow)
+    except ValueError:  # frames that were triggered by hand have no rate
+        return stated, None
     if kind == "uwb":
-        stated["prf"] = 1 / step
+        stated["prf"] = 1 / pulses.step
     else:
-        stated["frame_period" if slow == "frame" else "chirp_period"] = step
-    return stated, np.rint(times / step).astype(np.int64)
+        stated["frame_period" if slow == "frame" else "chirp_period"] = pulses.step
+    return stated, pulses.slots

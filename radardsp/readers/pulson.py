@@ -151,9 +151,11 @@ def _recording(
         stated={
             "prf": prf,
             "sample_rate": 1 / (scans["Nbin"][0] * _BIN),
+        },
+        defaults={
+            "carrier_frequency": CARRIER,
             "range_start": SPEED_OF_LIGHT * (scans["Tstrt"][0] * 1e-12 - ANTENNA_DELAY) / 2,
         },
-        defaults={"carrier_frequency": CARRIER},
         slots=slots,
         attrs=attrs,
         losses=losses,

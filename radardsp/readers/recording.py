@@ -1,8 +1,9 @@
 """What every format's parser returns, and how it becomes labelled frames."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,11 @@ from ..frames import label
 from ..lazy import Decoder, lazy_variable
 from ..radars import FMCW, KINDS
 from . import limits
-from .settings import FIELDS
+from .settings import FIELDS, Settings
+
+
+class HealthWarning(UserWarning):
+    """A finding about a recording, which is also kept in its ``attrs["health_*"]``."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,10 @@ class Recording:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     losses: Mapping[str, str] = field(default_factory=dict)  # by topic: data that were left out
 
-    def labelled(self, settings: Mapping[str, Any]) -> xr.DataArray:
-        """Attach coordinates, with the user's settings over the file's over the hardware's."""
+    def labelled(self, settings: Settings) -> xr.DataArray:
+        """Attach coordinates. Keywords come first, then the file, radar.toml and the hardware."""
         stated = {name: value for name, value in self.stated.items() if value is not None}
-        given = applicable(settings, self.kind, {**self.defaults, **stated})
+        given, conflict = applicable(settings, self.kind, stated, self.defaults)
         unknown = dict.fromkeys(FIELDS[self.kind])
         radar = KINDS[self.kind](**{**unknown, **self.defaults, **stated, **given})
         samples, coords = self.samples, dict(self.coords)
@@ -45,15 +50,15 @@ class Recording:
         if "frame_period" in given:
             coords.pop("frame", None)
         frames = label(samples, radar).assign_coords(coords)
-        losses = dict(self.losses)
+        losses = {**self.losses, **conflict}
         if self.slots is not None and (lost := int(self.slots[-1]) + 1 - len(self.slots)):
-            frames = on_slots(frames, self.slots)
+            frames = _on_slots(frames, self.slots)
             losses["lost_frames"] = (
                 f"{lost} of {lost + len(self.slots)} frames are missing, "
                 "and are left as gaps in the time axis"
             )
         for note in losses.values():
-            warnings.warn(note, stacklevel=4)
+            warnings.warn(note, HealthWarning, stacklevel=4)
         health = {f"health_{topic}": note for topic, note in losses.items()}
         return frames.assign_attrs(self.attrs, format=self.format, **health)
 
@@ -78,24 +83,34 @@ def _is_continuous(samples: xr.Variable, radar: FMCW) -> bool:
     return samples.sizes.get("chirp") == 1 and 0 < (radar.frame_period or 0) <= 2
 
 
-def applicable(settings: Mapping[str, Any], kind: str, stated: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the radar's fields among the settings, for a file that states some of its own."""
-    given = {name: value for name, value in settings.items() if name in FIELDS[kind]}
-    foreign = sorted(set(settings) & set().union(*FIELDS.values()) - FIELDS[kind])
-    if settings.get("kind", kind) != kind:
-        foreign = [f"kind={settings['kind']!r}"]
-    if "dims" in settings and stated:
-        # These settings describe the bare matrices of a mixed folder, so they only fill holes.
-        return {} if foreign else {name: given[name] for name in given.keys() - stated.keys()}
+def applicable(
+    settings: Settings, kind: str, stated: Mapping[str, float], defaults: Collection[str] = ()
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return the radar's fields that apply to a file, and a note if it contradicts radar.toml."""
+    keywords, toml = settings.maps
+    fields = FIELDS[kind]
+    foreign = sorted(set().union(*FIELDS.values()).intersection(keywords) - fields)
+    if keywords.get("kind", kind) != kind:
+        foreign = [f"kind={keywords['kind']!r}"]
     if foreign:
         raise ValueError(
             f"{', '.join(foreign)} cannot apply to {kind.upper()} frames, "
-            f"whose settings are {', '.join(sorted(FIELDS[kind]))}"
+            f"whose settings are {', '.join(sorted(fields))}"
         )
-    return given
+    offered = fields.intersection(toml) - set(keywords) if toml.get("kind", kind) == kind else set()
+    differences = [
+        f"{name} is {stated[name]:g} in the file and {toml[name]:g} in radar.toml"
+        for name in sorted(offered.intersection(stated))
+        if "dims" not in toml and not isclose(toml[name], stated[name], rel_tol=0.02)
+    ]
+    # Settings for bare matrices, or for another radar in the folder, leave this hardware's alone.
+    held = {*stated, *defaults} if "dims" in toml or differences else set(stated)
+    given = {name: settings[name] for name in fields.intersection(keywords) | (offered - held)}
+    note = f"{'; '.join(differences)}. Only a keyword overrides the file"
+    return given, {"settings": note} if differences else {}
 
 
-def on_slots(frames: xr.DataArray, slots: np.ndarray) -> xr.DataArray:
+def _on_slots(frames: xr.DataArray, slots: np.ndarray) -> xr.DataArray:
     """Move evenly labelled frames to their slots, which opens a gap where one was dropped."""
     dim = "frame" if "frame" in frames.dims else "time"
     if dim not in frames.coords:

@@ -1,6 +1,7 @@
 """The settings that a user can give a reader, as keywords or in a ``radar.toml``."""
 
 import tomllib
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import fields
 from difflib import get_close_matches
@@ -11,6 +12,9 @@ from typing import Any
 from ..files import FilePath
 from ..radars import KINDS
 
+# Keywords, which override a file, in front of radar.toml, which gives what a file lacks.
+Settings = ChainMap[str, Any]
+
 FIELDS = {kind: {field.name for field in fields(radar)} for kind, radar in KINDS.items()}
 # Settings that say how a file is laid out, as against what the radar did.
 LAYOUT = {"kind", "dims", "variable", "frames", "iq_swap", "split"}
@@ -18,7 +22,7 @@ _NAMES = sorted(LAYOUT.union(*FIELDS.values()))
 
 
 def read_toml(path: FilePath) -> dict[str, Any]:
-    """Return the settings in a ``radar.toml``, ready to pass to ``rd.read`` as keywords."""
+    """Return the settings in a ``radar.toml``."""
     try:
         return checked(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
     except ValueError as error:

@@ -12,7 +12,7 @@ from .numbers import line_number, read_log
 from .recording import Recording
 
 NAME = "SC1220 serial log"
-CENTRE_FREQUENCY = 60.5e9  # of the chip's 57.1 to 63.9 GHz band; the log does not hold it
+CENTRE_FREQUENCY = 60.5e9  # the middle of the 57 to 64 GHz band; the log does not hold it
 _KEYS = (
     "Rx channel",
     "Chirp number",

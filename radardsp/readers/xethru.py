@@ -1,9 +1,8 @@
 """Novelda XeThru X4 recordings: files of one record a frame, and a meta file with their times."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ..axes import SPEED_OF_LIGHT
 from .clocks import counter_steps, fitted_period, slots_from
 from .limits import EAGER
 from .recording import Recording, frames_on_disk, short_tail
+from .settings import Settings
 
 RF_RATE = 23.328e9
 BASEBAND_RATE = RF_RATE / 8
@@ -26,28 +26,51 @@ _FRAME_ENTRY, _END_ENTRY, _FILE_ENTRY = 1, 2, 3
 
 
 def kind_of(path: Path) -> str | None:
-    """Return the kind of record, which only the file's name tells."""
+    """Return the kind of record that a file's name gives."""
     name = path.name.lower()
-    return next((kind for kind in _HEADERS if kind in name and name.endswith(".dat")), None)
+    return next(
+        (kind for kind in _HEADERS if kind in name and name.endswith(".dat") and name[0] != "."),
+        None,
+    )
 
 
-def find(folder: Path, kind: str | None = None) -> list[Path]:
-    """Return a recording's files of one kind, in order of time."""
+def kind_in(head: bytes) -> str | None:
+    """Return the kind of record that a file starts with, for one that has been renamed."""
+    if len(head) < 24:
+        return None
+    _, bins, bin_length, _, carrier = struct.unpack_from("<2I3f", head)
+    if 0 < bins < 4096 and 1e-3 < bin_length < 1 and 1e9 < carrier < 2e10:
+        record = np.dtype([*_BASEBAND, ("one", "<f4", bins), ("other", "<f4", bins)])
+        records = np.frombuffer(head, record, len(head) // record.itemsize)
+        polar = (records["one"] >= 0).all() and (np.abs(records["other"]) < 6.284).all()
+        return "baseband_ap" if polar else "baseband_iq"
+    content, counter, length = struct.unpack_from("<3I", head)
+    following = struct.pack("<3I", content, (counter + 1) % 2**32, length)
+    return "datafloat" if length > 8 and head.startswith(following, 12 + 4 * length) else None
+
+
+def find(folder: Path) -> dict[str, list[Path]]:
+    """Return a recording's files in order of time, by kind in order of preference."""
     files = sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name))
-    by_kind = {name: [file for file in files if kind_of(file) == name] for name in _HEADERS}
-    return by_kind[kind] if kind else next(filter(None, by_kind.values()), [])
+    by_kind = {kind: [file for file in files if kind_of(file) == kind] for kind in _HEADERS}
+    return {kind: files for kind, files in by_kind.items() if files}
 
 
-def parse(paths: Sequence[Path], settings: Mapping[str, Any]) -> Recording:
+def parse(paths: Sequence[Path], kind: str, settings: Settings) -> Recording:
     """Return the frames of one or more files of a kind, as one stream."""
-    kind = kind_of(paths[0]) or ""
     records = _Records(paths, kind)
     first = records[0 : min(len(records), 64)]
     slots = slots_from(counter_steps(records.checked_counters(), 32), "frame counter")
     attrs, defaults = {}, {}
-    stated = {"prf": None if "prf" in settings else _frame_rate(paths[0], records, slots)}
+    try:
+        stated = {"prf": _frame_rate(paths[0], records, slots)}
+    except ValueError:
+        if "prf" not in settings:
+            raise
+        stated = {}
     if kind == "datafloat":
-        rf = _is_rf(first["values"], settings.get("sample_rate"))
+        own = settings.maps[0] if "dims" in settings else settings  # not the rate of bare matrices
+        rf = _is_rf(first["values"], own.get("sample_rate"))
         defaults["sample_rate"] = RF_RATE if rf else BASEBAND_RATE
         attrs["content"] = "RF" if rf else "baseband"
     else:
@@ -161,7 +184,11 @@ def _frame_rate(first_file: Path, records: _Records, slots: np.ndarray) -> float
     if len(metas) != 1:
         return None
     times, names = _read_meta(metas[0], records.dtype.itemsize)
-    files = find(first_file.parent, records.kind)
+    files = find(first_file.parent).get(records.kind, [])
+    if first_file not in files:  # renamed, so only its length shows that the times are its own
+        if len(times) != len(records):
+            return None
+        files = [first_file]
     if len(files) > 1 and names and first_file.name not in names and files[0].name in names:
         return None  # it was copied here from another recording
     earlier = sum(file.stat().st_size for file in files[: files.index(first_file)])

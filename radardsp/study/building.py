@@ -10,14 +10,14 @@ import pandas as pd
 import xarray as xr
 
 from ..dsp.blocks import Blocks
-from ..dsp.views import maps
+from ..dsp.views import maps, range_time
 from ..runtime import parallel_map
 from ..terminal import progress_bar
 from . import checks
 from .grid import Grid, draw
 from .manifest import MAPS, SPAN
 from .pictures import Picture
-from .recordings import Recording, default_grid
+from .recordings import Survey, default_grid
 from .settings import Settings
 from .spans import cut
 
@@ -41,7 +41,7 @@ def from_pictures(
 
 
 def from_recordings(
-    table: pd.DataFrame, recordings: Sequence[Recording], settings: Settings, *, progress: bool
+    table: pd.DataFrame, recordings: Sequence[Survey], settings: Settings, *, progress: bool
 ) -> xr.DataArray:
     """Cut each row's recording into samples, and draw each sample's maps on one grid."""
     views = settings.views or MAPS
@@ -52,7 +52,7 @@ def from_recordings(
     spans = samples[list(SPAN)].to_numpy()
     grid = _grid(spans[:, 1] - spans[:, 0], recordings, settings)
     images = np.empty((len(samples), len(views), settings.size, settings.size), np.float32)
-    members: dict[Recording, list[int]] = {}
+    members: dict[Survey, list[int]] = {}
     for sample, recording in enumerate(recordings):
         members.setdefault(recording, []).append(sample)
     # Each finding, with the samples that it concerns.
@@ -63,7 +63,10 @@ def from_recordings(
         start, end = spans[sample]
         part = _between(raw, start, end)
         try:
-            power = maps(part, **settings.options)
+            if settings.doppler:
+                power = maps(part, **settings.options)
+            else:
+                power = {"range_time": range_time(part, **settings.options)}
             images[sample] = draw(power, views, grid, settings.size, start)
             if not settings.grid and _strongest_is_beyond(power["range_time"], grid):
                 cautions.setdefault(_BEYOND, []).append(sample)
@@ -75,7 +78,7 @@ def from_recordings(
                 faults.setdefault(str(error), []).append(sample)
         advance()
 
-    def fill_all(recording: Recording) -> None:
+    def fill_all(recording: Survey) -> None:
         parallel_map(partial(fill, recording.load()), members[recording])
 
     def describe(findings: dict[str, list[int]]) -> list[str]:
@@ -90,7 +93,7 @@ def from_recordings(
     return study.assign_attrs(simulated=1) if any(r.simulated for r in members) else study
 
 
-def _grid(lengths: np.ndarray, recordings: Sequence[Recording], settings: Settings) -> Grid:
+def _grid(lengths: np.ndarray, recordings: Sequence[Survey], settings: Settings) -> Grid:
     longest = int(lengths.argmax())
     grid = settings.grid or default_grid(
         recordings, settings.window or lengths[longest], settings.options.get("gate")

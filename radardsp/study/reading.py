@@ -1,5 +1,6 @@
 """Read a study from a manifest or a folder."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from ..files import FilePath
+from ..readers.recording import HealthWarning
 from . import checks
 from .building import from_pictures, from_recordings
 from .folders import list_folder
@@ -97,9 +99,11 @@ def read_study(
             raise ValueError("a study is made either of images or of recordings, not of both")
         if of_pictures:
             return read_picture(path, size)
-        return open_recording(path, folder, _KEEP_BYTES / len(files))
+        return open_recording(path, folder, _KEEP_BYTES / len(files), doppler=settings.doppler)
 
-    contents, faults = open_all(files, folder, open_file, progress=progress)
+    # The cautions below repeat these warnings with the name of each file.
+    with warnings.catch_warnings(action="ignore", category=HealthWarning):
+        contents, faults = open_all(files, folder, open_file, progress=progress)
     fingerprints = files.map(lambda name: contents[name].fingerprint if name in contents else name)
     table["recording"] = checks.recording_names(files, fingerprints)
     faults += checks.empty_cells(table, list(dict.fromkeys(["label", *columns, by or "label"])))
@@ -118,7 +122,8 @@ def read_study(
     if of_pictures:
         return from_pictures(table, [[contents[n] for n in row] for row in files.values], settings)
     recordings = [contents[name] for name in files.iloc[:, 0]]
-    return from_recordings(table, recordings, settings, progress=progress)
+    with warnings.catch_warnings(action="ignore", category=HealthWarning):
+        return from_recordings(table, recordings, settings, progress=progress)
 
 
 def _table(source: Path, pattern: str | None) -> tuple[pd.DataFrame, Path]:

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from ..axes import SPEED_OF_LIGHT, require
+from ..axes import require
 from ..dsp.profiles import Profiles
-from ..dsp.ranging import carrier
-from ..dsp.slow_time import grid
+from ..dsp.ranging import top_speed
+from ..dsp.slow_time import timing
 from ..readers.dispatch import read
 from .grid import Grid
 
@@ -21,11 +21,14 @@ from .grid import Grid
 _ROOM = 10.0  # m
 _FASTEST = 6.0  # m/s
 
+_SNAPSHOT = 1.0  # s, for a lone frame that has no duration. It fills its image whatever this is
 _HASHED_SAMPLES = 2**18
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class Survey:
+    """A recording's extent and identity, and the way to its frames."""
+
     name: str
     load: Callable[[], xr.DataArray]
     fingerprint: str
@@ -39,29 +42,40 @@ class Recording:
     speed: float  # m/s, unambiguous
 
 
-def open_recording(path: Path, folder: Path, keep_bytes: float) -> Recording:
+def open_recording(path: Path, folder: Path, keep_bytes: float, *, doppler: bool) -> Survey:
     """Survey a file, keeping its frames if they are small enough to save reading it again."""
     config = folder / "radar.toml"
     has_its_own = path.with_name(config.name).is_file() or (path / config.name).is_file()
     load = partial(read, path, config=config if config.is_file() and not has_its_own else None)
     raw = load()
     if raw.nbytes > keep_bytes:
-        return survey(str(path), raw, load)
-    return survey(str(path), raw.load(), lambda: raw)
+        return survey(str(path), raw, load, doppler=doppler)
+    return survey(str(path), raw.load(), lambda: raw, doppler=doppler)
 
 
-def survey(name: str, raw: xr.DataArray, load: Callable[[], xr.DataArray]) -> Recording:
+def survey(
+    name: str, raw: xr.DataArray, load: Callable[[], xr.DataArray], *, doppler: bool = True
+) -> Survey:
+    """Without ``doppler``, ask for no setting that only velocity needs."""
     profiles = Profiles(raw, None, None)
     slow = profiles.blocks.slow
     if extra := [dim for dim in profiles.blocks.kept if raw.sizes[dim] > 1]:
         raise ValueError(f"it holds several recordings, along {extra}; name antennas 'rx' or 'tx'")
     times, ranges = require(raw, slow), profiles.ranging.axis().variable.values
-    one_burst = profiles.blocks.bursts and times.size == 1
-    step = profiles.grid.step * profiles.chirps if one_burst else grid(raw, slow).step
+    if times.size > 1:
+        step = timing(raw, slow).step
+    elif profiles.blocks.bursts and "chirp" in raw.coords:
+        step = profiles.timing.step * profiles.chirps
+    else:
+        step = _SNAPSHOT
+    try:
+        speed = top_speed(raw, profiles.timing.step) if doppler else _FASTEST
+    except ValueError as error:
+        raise ValueError(f'{error}. Without Doppler, views=["range_time"] can be made') from None
     # Noise makes a few frames as telling as all, so a large capture need not be read whole.
     spread = raw.variable.isel({slow: slice(None, None, -(-raw.size // _HASHED_SAMPLES))})
     content = spread.transpose(*sorted(map(str, raw.dims))).values
-    return Recording(
+    return Survey(
         name,
         load,
         sha256(content.tobytes()).hexdigest() if content.any() else str(Path(name).resolve()),
@@ -72,12 +86,12 @@ def survey(name: str, raw: xr.DataArray, load: Callable[[], xr.DataArray]) -> Re
         step,
         float(ranges[0]),
         float(ranges[-1] + np.ptp(ranges) / ranges.size / 2),
-        SPEED_OF_LIGHT / (4 * carrier(raw) * profiles.grid.step),
+        speed,
     )
 
 
 def default_grid(
-    recordings: Sequence[Recording], duration: float, gate: tuple[float, float] | None
+    recordings: Sequence[Survey], duration: float, gate: tuple[float, float] | None
 ) -> Grid:
     """Span what any of the radars can see of a person. No sample's value has a say in it."""
     near = max(min(recording.near for recording in recordings), gate[0] if gate else 0)

@@ -42,6 +42,11 @@ class Settings:
                 "or parts of the recordings would be left out"
             )
 
+    @property
+    def doppler(self) -> bool:
+        """Whether any view of a recording needs velocity."""
+        return self.views != ("range_time",)
+
     def refuse_too_many(self, images: float) -> None:
         """Stop before a study is made that no workstation could hold."""
         if (needed := 4.0 * images * max(self.size, 32) ** 2) > _MAX_BYTES:

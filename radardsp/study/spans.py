@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .recordings import Recording
+from .recordings import Survey
 from .settings import Settings
 
 _ROUNDING = 0.5  # s by which a typed time may overshoot its recording
 
 
-def span_faults(table: pd.DataFrame, recordings: Sequence[Recording | None]) -> list[str]:
+def span_faults(table: pd.DataFrame, recordings: Sequence[Survey | None]) -> list[str]:
     """Describe each row whose start and end do not lie in order within its recording."""
     faults = []
     given = table.reindex(columns=["start", "end"]).itertuples()
@@ -29,8 +29,8 @@ def span_faults(table: pd.DataFrame, recordings: Sequence[Recording | None]) -> 
 
 
 def cut(
-    table: pd.DataFrame, recordings: Sequence[Recording], settings: Settings
-) -> tuple[pd.DataFrame, list[Recording]]:
+    table: pd.DataFrame, recordings: Sequence[Survey], settings: Settings
+) -> tuple[pd.DataFrame, list[Survey]]:
     """Return a row for each sample, with its own start and end, and each one's recording.
 
     The last window of a span is moved back to end with it, so nothing is left over.

@@ -152,7 +152,7 @@ def test_what_is_not_a_recording_is_named(tmp_path):
     for name, cause in causes.items():
         with pytest.raises(ValueError, match=cause):
             rd.read(tmp_path / name, **BARE)
-    with pytest.raises(ValueError, match="XeThru file, not raw ADC"):
+    with pytest.raises(ValueError, match="XeThru baseband_iq file, not raw ADC"):
         folder = write.xethru(tmp_path / "r", counts((4, 4), complex_=True))
         rd.read(next(folder.glob("*iq*")), config=tmp_path / "a.cfg")
 

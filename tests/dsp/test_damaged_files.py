@@ -15,6 +15,8 @@ import radardsp as rd
 from benchmarks import vendor_files as write
 from benchmarks.vendor_files import counts
 
+pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+
 UWB = {"carrier_frequency": 7.29e9, "sample_rate": 2.916e9, "prf": 17.0, "range_start": 0.3}
 BARE = UWB | {"dims": ("time", "range")}
 REAL = 100 + np.abs(counts((12, 8), top=800))
@@ -120,6 +122,16 @@ def test_a_spoilt_byte(sample, random):
     raw = sample.read_as(sample.bytes[:at] + b"\xff" + sample.bytes[at + 1 :])
     if raw is not None:
         sample.assert_true_frames(raw, wrong_samples=1)
+
+
+@pytest.mark.parametrize("name", ["xethru meta", "netcdf"])
+def test_every_spoilt_byte_of_a_header(tmp_path, name):
+    """That is all of a meta file, where a wrong rate could hide, and the root of a netCDF file."""
+    sample = Sample(name, tmp_path)
+    for at in range(len(sample.bytes)) if name == "xethru meta" else range(48, 112):
+        raw = sample.read_as(sample.bytes[:at] + b"\xff" + sample.bytes[at + 1 :])
+        if raw is not None:
+            sample.assert_true_frames(raw)
 
 
 @given(random=st.randoms(use_true_random=True))

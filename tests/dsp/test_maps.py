@@ -38,7 +38,8 @@ def test_a_target_40_db_under_a_wall_lands_at_its_range_and_velocity(kind, sign,
     if "frame" in range_doppler.dims:
         middle = 2.2 + velocity * range_doppler.frame
     else:
-        middle = 2.2 + velocity * range_time.time.mean()
+        # The sercnet chain takes every pulse; the windows may stop short of the end.
+        middle = 2.2 + velocity * (range_time if "chain" in options else doppler_time).time.mean()
     by_range = range_doppler.sum("velocity")
     assert abs(by_range.range.weighted(by_range).mean("range") - middle).max() < cell
     assert abs(range_doppler.sum("range").idxmax("velocity") - velocity).max() <= speed_cell
@@ -260,21 +261,19 @@ def test_the_sercnet_chain_is_the_papers_at_full_rate_and_within_half_a_decibel_
     full = rd.maps(rd.range_profiles(raw, decimation=1), chain="sercnet")
     for name, fast in rd.maps(raw, chain="sercnet").items():
         np.testing.assert_allclose(full[name], expected[name], atol=1e-4 * expected[name].max())
-        slow = full[name].sel(range=fast.range) if "range" in fast.dims else full[name] / 3
+        slow = full[name].sel(range=fast.range) if "range" in fast.dims else full[name] / 2
         top = slow > 1e-4 * slow.max()
         assert abs(10 * np.log10((fast / slow).where(top))).max() < 0.5
 
 
-@pytest.mark.parametrize("name", ["101_P1.mat", "A101008.csv"])
+@pytest.mark.parametrize("name", ["101_P1.mat", "A101008.csv", "BGsphere101007.csv"])
 def test_real_rf_decimated_agrees_with_the_full_rate(real_data, name):
     raw = rd.read(real_data / "pulson" / name)
     full = rd.maps(rd.range_profiles(raw, decimation=1))
     for view, fast in rd.maps(raw).items():
-        slow = full[view].sel(range=fast.range) if "range" in fast.dims else full[view] / 3
+        slow = full[view].sel(range=fast.range) if "range" in fast.dims else full[view] / 2
         error = abs(10 * np.log10((fast / slow).where(slow > 1e-4 * slow.max())))
-        # Doppler-time sums a third as many bins, which shows where it holds only noise.
-        assert error.max() < (0.7 if view == "doppler_time" else 0.01)
-        assert error.quantile(0.995) < 0.5
+        assert error.max() < 0.02
 
 
 def test_real_rf_shows_an_approach_then_a_retreat(real_data):
@@ -315,6 +314,21 @@ def test_the_magnitude_of_a_noisy_beat_signal_is_refused():
     raw = raw + np.random.default_rng(0).normal(size=(*raw.shape, 2)) @ [3, 3j]
     with pytest.raises(ValueError, match="magnitudes"):
         rd.doppler_time(abs(raw))
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize("echoes", [1, 2])
+def test_the_magnitude_of_a_few_beat_tones_is_refused(echoes, real, noise):
+    raw = fmcw([(2.2, 0.5, 1.0), (3.1, 0.0, 0.8)][:echoes])
+    raw = raw + noise * np.random.default_rng(0).normal(size=raw.shape)
+    with pytest.raises(ValueError, match="magnitudes"):
+        rd.doppler_time(abs(raw.real if real else raw))
+
+
+def test_the_magnitude_of_a_real_capture_is_refused(real_data):
+    with pytest.raises(ValueError, match="magnitudes"):
+        rd.range_doppler(abs(rd.read(real_data / "ti/two_lane")))
 
 
 def test_an_adc_offset_and_scale_only_scale_the_maps():

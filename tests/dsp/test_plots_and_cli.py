@@ -115,3 +115,8 @@ def test_bad_input_is_one_line(wrong):
     assert result.exit_code == 1
     assert result.output.startswith("error: ")
     assert result.output.count("\n") == 1
+
+
+def test_info_gives_the_velocities_of_the_maps_for_bursts_of_two_chirps(tmp_path):
+    facts = info(write.infineon(tmp_path, np.full((20, 2, 2, 64), 2048, "u2")))
+    assert facts["velocity limits"] == "+-0.025 m/s"  # 5 mm / (4 x 50 ms)

@@ -88,6 +88,7 @@ def test_infineon_reflectors(real_data):
     raw = rd.read(folder)
     assert raw.shape == (128, 3, 64, 64)
     profile = mean_profile(raw)
+    assert profile.idxmax() == pytest.approx(0.03, abs=0.01)  # the leakage
     assert profile.sel(range=slice(0.15, 0.38)).idxmax() == pytest.approx(0.30, abs=0.02)
     assert profile.sel(range=slice(0.38, None)).idxmax() == pytest.approx(0.46, abs=0.02)
 

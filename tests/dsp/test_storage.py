@@ -95,3 +95,11 @@ def test_damage_on_which_hdf5_would_hang_is_refused(tmp_path):
     path.write_bytes(data)
     with pytest.raises(ValueError, match="heap"):
         rd.load(path)
+
+
+def test_a_setting_given_to_saved_frames_changes_only_its_own_coordinate(tmp_path):
+    radar = rd.UWB(carrier_frequency=None, sample_rate=2e9, prf=10.0)
+    raw = rd.from_array(np.full((30, 8), 1j), radar, dims=("time", "range"))[20:]
+    rd.save(raw, tmp_path / "part.nc")
+    again = rd.read(tmp_path / "part.nc", carrier_frequency=7e9)
+    assert (again.time[0], again.carrier_frequency) == (2, 7e9)

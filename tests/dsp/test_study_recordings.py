@@ -9,6 +9,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
 
 import radardsp as rd
+from benchmarks import vendor_files as write
 from radardsp.simulate import Sensor, point_targets
 from radardsp.study.grid import draw
 
@@ -241,3 +242,37 @@ def test_the_real_uwb_exercises_can_be_told_apart(real_data):
     x, y = study.values.reshape(60, -1), study.label.values
     scores = cross_val_score(RidgeClassifier(10), x, y, groups=study.block, cv=LeaveOneGroupOut())
     assert scores.mean() > 0.6
+
+
+def test_every_vendors_real_files_make_one_study(read, tmp_path, real_data):
+    patterns = "pulson/[A1]*", "xethru/xethru*", "infineon/*", "ti/*_lane", "socionext/Serial*"
+    paths = [path for pattern in patterns for path in real_data.glob(pattern)]
+    lacking = "carrier_frequency = 7.29e9\nrange_start = 0.2\nchirp_period = 2e-3\ndims = []"
+    (tmp_path / "radar.toml").write_text(lacking)
+    manifest = "path,label\n" + "".join(f"{path},x\n" for path in paths)
+    with pytest.warns(UserWarning, match="ends inside a frame"):
+        study = read({}, manifest, window=10, hop=10, gate=(0, 10))
+    assert len(set(study.recording.values)) == 8
+    assert (study.max(("y", "x")) > 0).all()
+
+
+def test_real_sc1220_snapshots_make_a_study_of_range(read, real_data):
+    manifest = "path,label\n" + "".join(
+        f"{p},x\n" for p in sorted(real_data.glob("socionext/*cm*"))
+    )
+    with pytest.raises(ValueError, match=r'more than one pulse.*views=\["range_time"\]'):
+        read({}, manifest)
+    study = read({}, manifest, views=["range_time"], gate=(0, 0.4))
+    assert 0.395 - 0.01 * study[:, 0, :, 20].argmax("y").values == pytest.approx(
+        [0.056, 0.095], abs=0.024
+    )
+
+
+def test_a_study_of_range_needs_no_doppler_setting_and_warns_once(read, tmp_path):
+    path = write.sc1220(tmp_path / "a.txt", write.counts((5, 3, 2, 4), complex_=True))
+    path.write_text(path.read_text() + "IQ_DATA_START")
+    with pytest.raises(ValueError, match="chirp_period"):
+        read({}, "path,label\na.txt,x\n")
+    with pytest.warns(UserWarning, match="a.txt: the log ends") as caught:
+        assert read({}, "path,label\na.txt,x\n", views=["range_time"]).max() > 0
+    assert len(caught) == 1

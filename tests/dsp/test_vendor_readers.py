@@ -246,3 +246,38 @@ def test_sc1220_garbled_and_slow_frames_leave_gaps(tmp_path):
     assert raw.start_frequency == 57.1e9
     with pytest.raises(ValueError, match="chirp_period"):
         rd.range_doppler(raw)
+
+
+@pytest.mark.parametrize("kind", ["baseband_iq", "baseband_ap", "datafloat"])
+def test_a_renamed_xethru_file_is_known_by_its_records(tmp_path, kind):
+    frames = counts((20, 1), complex_=True) * np.hanning(12)
+    (path,) = write.xethru(tmp_path, frames, kind).glob(f"*{kind}*")
+    named = rd.read(path)
+    assert rd.read(path.rename(tmp_path / "walk_01.dat")).identical(named)
+
+
+def test_uart_output_is_named_whatever_its_suffix(tmp_path):
+    (tmp_path / "a.dat").write_bytes(bytes([2, 1, 4, 3, 6, 5, 8, 7, *[0] * 99]))
+    with pytest.raises(ValueError, match="UART"):
+        rd.read(tmp_path / "a.dat")
+
+
+def test_a_toml_gives_what_files_lack_and_a_keyword_overrides_them(tmp_path):
+    log = write.pulson_log(tmp_path / "a.csv", counts((9, 8)), prf=10)
+    sweeps = write.ancortek(tmp_path / "a.dat", counts((2, 8), complex_=True))
+    (tmp_path / "radar.toml").write_text("range_start = 0.25\ncarrier_frequency = 4e9")
+    assert (rd.read(log).range[0], rd.read(log).carrier_frequency) == (0.25, 4e9)
+    assert rd.read(sweeps).time[1] == 1e-3
+
+    (tmp_path / "radar.toml").write_text("prf = 17\ncarrier_frequency = 7.29e9")  # for a XeThru
+    with pytest.warns(UserWarning, match="prf is 10 in the file and 17 in radar.toml"):
+        raw = rd.read(log)
+    assert (raw.time[1], raw.carrier_frequency) == (pytest.approx(0.1), 4.3e9)
+
+    (tmp_path / "radar.toml").write_text('dims = ["time", "range"]\nprf = 25\nsample_rate = 9e10')
+    folder = write.xethru(
+        tmp_path / "r", counts((40, 1), complex_=True) * np.hanning(9), "datafloat"
+    )
+    assert rd.read(log, prf=20).time[1] == 0.05
+    assert rd.read(folder).content == "baseband"
+    assert rd.read(folder).time[1] == pytest.approx(1 / 17, rel=1e-3)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from math import prod
 from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from ...dsp.ranging import mirrored_shares
 from ...lazy import lazy_variable
 from ..recording import Recording
+from ..settings import Settings
 from . import checks, folder, formats
 from .config import Config
 from .stream import Files, Packets, has_packet_headers, nearly_whole
@@ -21,7 +22,7 @@ from .words import Layout, layout
 _HEAD = 2**15  # bytes that the checks look at
 
 
-def read(path: Path, config: Path | None, settings: Mapping[str, Any]) -> xr.DataArray:
+def read(path: Path, config: Path | None, settings: Settings) -> xr.DataArray:
     """Open a ``.bin`` file, or a folder with one capture, as (frame, chirp, tx, rx, fast_time)."""
     _check_settings(settings)
     file = folder.only_capture(path) if path.is_dir() else path
@@ -89,7 +90,7 @@ def _labelled(
     setup: Config,
     damaged: np.ndarray,
     notes: Mapping[str, str],
-    settings: Mapping[str, Any],
+    settings: Settings,
 ) -> xr.DataArray:
     profile, words = setup.profile, source.words
     slot_time = profile.idle + profile.ramp_end
@@ -121,7 +122,7 @@ def _labelled(
     return frames.assign_coords(damaged=(frames.dims[0], damaged)) if damaged.any() else frames
 
 
-def _check_settings(settings: Mapping[str, Any]) -> None:
+def _check_settings(settings: Settings) -> None:
     for name in "iq_swap", "split":
         if settings.get(name, False) not in (False, True):
             raise ValueError(f"{name} is {settings[name]!r}, but must be true or false")
@@ -154,7 +155,7 @@ def _check_period(stream: Files | Packets, words: Layout, setup: Config) -> None
 
 
 def _checked_iq_order(stream: Files | Packets, words: Layout, notes: dict[str, str]) -> Layout:
-    half, quarter = checks.mirrored_shares(words.decode(stream.read(0, 6 * words.chirp_bytes)))
+    half, quarter = mirrored_shares(words.decode(stream.read(0, 6 * words.chirp_bytes)))
     if half < 0.8:
         return words
     note = (

@@ -1,9 +1,8 @@
 """A capture has no header, so its first samples and its size must show what it is."""
 
-import struct
-
 import numpy as np
 
+from .. import xethru
 from .config import Config
 from .stream import PAYLOAD
 
@@ -22,7 +21,7 @@ _PRINTABLE = bytes([9, 10, 13, *range(32, 127)])
 
 def refuse_foreign(head: np.ndarray) -> None:
     """Say what the file is, if it is not plain ADC words."""
-    if kind := _foreign(head.tobytes()):
+    if kind := identify(head.tobytes()):
         raise ValueError(f"it is not a raw DCA1000 ADC capture, but {kind}")
     words = head[: head.size // 32 * 32].view("<i2").reshape(-1, 16)
     if len(words) >= 8 and 8 <= (words == -1).all(axis=0).sum() < 16:
@@ -32,7 +31,8 @@ def refuse_foreign(head: np.ndarray) -> None:
         )
 
 
-def _foreign(head: bytes) -> str | None:
+def identify(head: bytes) -> str | None:
+    """Name the kinds of file that get taken for a capture."""
     if not head:
         return "an empty file"
     for signature, kind in _SIGNATURES.items():
@@ -42,17 +42,7 @@ def _foreign(head: bytes) -> str | None:
         return "the demo's UART output, which holds detections and no samples"
     if len(head) >= 64 and not head[3:1024].translate(None, _PRINTABLE):
         return "text, such as a PulsON, Ancortek or SC1220 log"
-    return "a XeThru recording" if len(head) >= 24 and _is_xethru(head) else None
-
-
-def _is_xethru(head: bytes) -> bool:
-    bin_length, _, carrier = struct.unpack_from("<3f", head, 8)
-    bins = struct.unpack_from("<I", head, 4)[0]
-    if 0 < bins < 4096 and 1e-3 < bin_length < 1 and 1e9 < carrier < 2e10:
-        return True
-    kind, counter, length = struct.unpack_from("<3I", head)
-    following = struct.pack("<3I", kind, (counter + 1) % 2**32, length)
-    return length > 8 and head.startswith(following, 12 + 4 * length)
+    return "a XeThru recording" if xethru.kind_in(head) else None
 
 
 def check_depth(head: np.ndarray, bits: int) -> None:
@@ -92,15 +82,3 @@ def other_period(stream: np.ndarray, expected: int) -> int | None:
     best = 16 + int(likeness[16:].argmax())
     clear = likeness[best] > 0.7 * likeness[0] and likeness[expected] < 0.7 * likeness[best]
     return best if clear else None
-
-
-def mirrored_shares(chirps: np.ndarray) -> tuple[float, float]:
-    """Return the shares of the power in the far half and the far quarter of the range bins.
-
-    Swapping I and Q moves the near echoes, which are the strong ones, to the far end.
-    """
-    samples = chirps.shape[-1]
-    centred = (chirps - chirps.mean(axis=-1, keepdims=True)).reshape(-1, samples)
-    power = (np.abs(np.fft.fft(centred * np.hanning(samples))) ** 2).sum(axis=0)
-    total = power.sum() or 1.0
-    return power[samples // 2 + 1 :].sum() / total, power[3 * samples // 4 :].sum() / total
