@@ -102,6 +102,8 @@ def _on_even_grid(rows: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, tup
         order = np.argsort(places)
         rows, places = rows[order], places[order]
     step = float(np.diff(places).min()) if len(places) > 1 else 1.0
+    if not step > 0:
+        raise ValueError("an axis holds one value twice; plot joined recordings one at a time")
     slots = np.rint((places - places[0]) / step).astype(np.int64)
     merged = int(slots[-1]) // _MOST_PIXELS + 1
     pixels, firsts, sizes = np.unique(slots // merged, return_index=True, return_counts=True)

@@ -107,7 +107,8 @@ def _format(path: Path, head: bytes) -> str | None:
     if kind := xethru.kind_of(path) or xethru.kind_in(head):
         return f"XeThru {kind}"
     signed = (name for signature, name in signatures.items() if head.startswith(signature))
-    return next(signed, suffixes.get(path.suffix.lower(), None if b"\0" in head else "text"))
+    is_text = b"\0" not in head or b"IQ_DATA_START" in head  # a serial line adds NULs on a reset
+    return next(signed, suffixes.get(path.suffix.lower(), "text" if is_text else None))
 
 
 def _parse(

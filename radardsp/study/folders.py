@@ -17,7 +17,7 @@ def list_folder(folder: Path, pattern: str) -> pd.DataFrame:
     ``{name}`` takes text and ``{name:d}`` digits into the column ``name``; ``*`` skips text. None
     of them crosses a ``/``. The parts of a name used twice are joined with a hyphen.
     """
-    pattern = pattern.replace("\\", "/")
+    pattern = str(PurePosixPath(pattern.replace("\\", "/")))  # without "./" or a last "/"
     names = [column_name(name) for name, _ in _FIELD.findall(pattern)]
     if "label" not in names or "path" in names:
         raise ValueError(f"pattern is {pattern!r}, but needs a {{label}} field and no {{path}}")

@@ -120,3 +120,9 @@ def test_bad_input_is_one_line(wrong):
 def test_info_gives_the_velocities_of_the_maps_for_bursts_of_two_chirps(tmp_path):
     facts = info(write.infineon(tmp_path, np.full((20, 2, 2, 64), 2048, "u2")))
     assert facts["velocity limits"] == "+-0.025 m/s"  # 5 mm / (4 x 50 ms)
+
+
+def test_a_map_of_recordings_joined_in_time_is_not_drawn():
+    power = xr.DataArray(np.ones((2, 4)), {"range": [1, 2], "time": [0, 1, 0, 1]})
+    with pytest.raises(ValueError, match="one value twice"):
+        rd.plot(power)

@@ -276,3 +276,11 @@ def test_a_study_of_range_needs_no_doppler_setting_and_warns_once(read, tmp_path
     with pytest.warns(UserWarning, match="a.txt: the log ends") as caught:
         assert read({}, "path,label\na.txt,x\n", views=["range_time"]).max() > 0
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize("pattern", ["{subject}/{label}", "./{subject}/{label}/"])
+def test_a_pattern_may_name_vendors_folders(tmp_path, pattern):
+    for seed in 1, 2:
+        write.xethru(tmp_path / f"{seed}/sit", write.counts((40, 8), complex_=True, seed=seed))
+    study = rd.read_study(tmp_path, pattern=pattern, progress=False)
+    assert study.path.values.tolist() == ["1/sit", "2/sit"]

@@ -281,3 +281,10 @@ def test_a_toml_gives_what_files_lack_and_a_keyword_overrides_them(tmp_path):
     assert rd.read(log, prf=20).time[1] == 0.05
     assert rd.read(folder).content == "baseband"
     assert rd.read(folder).time[1] == pytest.approx(1 / 17, rel=1e-3)
+
+
+def test_sc1220_log_with_the_noise_of_a_reset_before_it(tmp_path):
+    frames = counts((2, 3, 2, 4), complex_=True)
+    path = write.sc1220(tmp_path / "a.txt", frames)
+    path.write_bytes(b"\0\xfe\0boot\r\n" + path.read_bytes())
+    np.testing.assert_array_equal(rd.read(path), frames)
