@@ -1,10 +1,13 @@
-"""Time each job beside its fastest peer: ``python -m benchmarks.peers [JOB ...]``."""
+"""Time each job beside its fastest peer: ``python -m benchmarks.peers [JOB ...]``.
+
+This folder has no ``__init__.py``, so that asv does not import it, and with it the peers.
+"""
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from . import dsp, readers, training
+from benchmarks.peers import dsp, readers, training
 
 JOBS = dsp.JOBS | readers.JOBS | training.JOBS
 

@@ -96,11 +96,8 @@ def _backward_phase(
     bottom, right = (row + pad - first_dy) // stride, pad + (phase + pad - first_dx) // stride
     taps, d_taps, floor = _vector_for_each_tap(), _vector_for_each_tap(), splat(floor_of(p.relu))
     pixels, length = -((phase - p.width) // stride), p.width * channels
-    done = 0
-    next_x, next_d_x = (
-        at(x, length + phase * pixels * channels),
-        at(d_x, length + phase * pixels * channels),
-    )
+    done, soon = 0, length + phase * pixels * channels  # this phase's share of the next row
+    next_x, next_d_x = at(x, soon), at(d_x, soon)
     for c in range(0, channels, NARROW):
         for i in range(rows):
             for j in range(columns):

@@ -25,14 +25,8 @@ def _sum_row(out: Pointer, buffers: Any, offset: int, p: Plan, spare: Pointer) -
     """Sum one activated row of each term. ``buffers`` starts with each one's values and affine."""
     for term in range(p.terms):
         x, affine = at(buffers[2 * term], offset), buffers[2 * term + 1]
-        activate(
-            Row(spare if term else out, p.channels, 1),
-            x,
-            affine,
-            p.width,
-            p.channels,
-            p.relu >> term & 1,
-        )
+        target = Row(spare if term else out, p.channels, 1)
+        activate(target, x, affine, p.width, p.channels, p.relu >> term & 1)
         if term:
             for i in range(0, p.width * p.channels, LANES):
                 store(out, i, load(out, i) + load(spare, i))
@@ -45,10 +39,8 @@ def _sum_row_backward(
     offset = (sample * p.height + row) * p.width * p.channels
     for term in range(p.terms):
         x, affine = at(buffers[2 * term], offset), buffers[2 * term + 1]
-        d_x, d_affine = (
-            at(gradients[2 * term], offset),
-            at(gradients[2 * term + 1], sample * 2 * p.channels),
-        )
+        d_x = at(gradients[2 * term], offset)
+        d_affine = at(gradients[2 * term + 1], sample * 2 * p.channels)
         if row == 0:
             clear(d_affine, 2 * p.channels)
         activate_backward(d_x, d_out, d_affine, x, affine, p.width, p.channels, p.relu >> term & 1)
@@ -107,10 +99,8 @@ def pool_backward(buffers: Any, plan: Any, sample: int, scratch: Pointer) -> Non
     p = _read_plan(plan)
     length, out_length = p.width * p.channels, p.width // 2 * p.channels
     upper, lower, spare = scratch, at(scratch, length), at(scratch, 2 * length)
-    d_total, gradients = (
-        at(buffers[2 * p.terms + 1], sample * p.channels),
-        at(buffers, 2 * p.terms + 2),
-    )
+    d_total = at(buffers[2 * p.terms + 1], sample * p.channels)
+    gradients = at(buffers, 2 * p.terms + 2)
     for row in range(0, p.height, 2):
         rows = min(2, p.height - row)
         for i in range(rows):
@@ -123,12 +113,8 @@ def pool_backward(buffers: Any, plan: Any, sample: int, scratch: Pointer) -> Non
             common = load(d_total, c)
             for pixel in range(0, pooled, p.channels):
                 left, right = 2 * pixel + c, 2 * pixel + c + p.channels
-                a, b, u, v = (
-                    load(upper, left),
-                    load(upper, right),
-                    load(lower, left),
-                    load(lower, right),
-                )
+                a, b = load(upper, left), load(upper, right)
+                u, v = load(lower, left), load(lower, right)
                 d_top, d_bottom = _route(load(d_out, pixel + c), _larger(a, b), _larger(u, v))
                 (d_a, d_b), (d_u, d_v) = _route(d_top, a, b), _route(d_bottom, u, v)
                 store(upper, left, d_a + common)

@@ -54,11 +54,7 @@ def _pad_channels(tree: Any, axes: int = 1) -> Any:
 
     def pad(array: jax.Array) -> jax.Array:
         widths = [(0, -length % LANES) for length in array.shape[-axes:]]
-        return (
-            jnp.pad(array, [(0, 0)] * (array.ndim - axes) + widths)
-            if any(map(any, widths))
-            else array
-        )
+        return jnp.pad(array, [(0, 0)] * (array.ndim - axes) + widths)
 
     return jax.tree.map(pad, tree)
 
@@ -131,6 +127,8 @@ def _turn(kernel: jax.Array, stride: int) -> jax.Array:
 
 def _merge(operation: Any, terms: tuple[Deferred, ...], extra: Any, shapes: Any) -> Any:
     batch, height, width, channels = terms[0].shape
+    if len({term.shape for term in terms}) > 1:  # the kernels do not check
+        raise ValueError(f"cannot add shapes {[term.shape for term in terms]}")
     relu = sum(term.relu << index for index, term in enumerate(terms))
     plan = merge.Plan(height, width, channels, len(terms), relu)
     return operation((*jax.tree.leaves(terms), *extra), shapes, plan, batch, 3 * width * channels)

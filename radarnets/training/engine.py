@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, NamedTuple
 
 import jax
@@ -60,10 +61,8 @@ def train(
 
     def train_together(group: Sequence[Job]) -> list[Any]:
         filled = [*group, *[group[-1]] * (width - len(group))]  # one shape, so one compilation
-        runs, orders = (
-            _stack([_run(job, recipe, seed) for job in filled]),
-            [_order(job, recipe, seed) for job in filled],
-        )
+        runs = _stack([_run(job, recipe, seed) for job in filled])
+        orders = [_order(job, recipe, seed) for job in filled]
         state = programs.start(runs, images[:1, 0])
         losses = np.empty((width, runs.steps.max()), np.float32)
         first, count = 0, 2
@@ -90,9 +89,7 @@ def train(
         groups = [jobs[first : first + width] for first in range(0, len(jobs), width)]
         with ThreadPoolExecutor(threads) as pool:
             try:
-                return [
-                    result for results in pool.map(train_together, groups) for result in results
-                ]
+                return list(chain.from_iterable(pool.map(train_together, groups)))
             finally:
                 stop.set()
 
@@ -120,7 +117,12 @@ def _compile(
     program = for_width(width)
     memory = program.memory_analysis()
     needed = memory.temp_size_in_bytes + 2 * memory.output_size_in_bytes
-    fitting = max(1, int(_MEMORY_SHARE * _free_memory() / needed))
+    if needed > (free := _free_memory()):
+        raise ValueError(
+            f"a training step needs {needed / 2**30:.1f} GiB, but {free / 2**30:.1f} GiB are free; "
+            "use a smaller size, batch_size or folds_at_once"
+        )
+    fitting = max(1, int(_MEMORY_SHARE * free / needed))
     if jax.default_backend() == "cpu":
         return program, width, min(fitting, -(-cores() // width))
     if folds_at_once:

@@ -43,7 +43,7 @@ def test_an_accelerator_takes_all_the_folds_that_fit(make_study, small, monkeypa
     monkeypatch.setattr(engine, "_compile", spy)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     result = rn.cross_validate(study, small, **QUICK)
-    monkeypatch.setattr(engine, "_free_memory", lambda: 1)
+    monkeypatch.setattr(engine, "_MEMORY_SHARE", 1e-9)
     rn.cross_validate(study, small, **QUICK)
     jax.clear_caches()
     assert widths == [(4, 1), (1, 1)]
@@ -137,6 +137,12 @@ def test_bad_pixels_and_a_diverged_loss_are_errors(make_study, small):
     study[7, 0, 0, 0] = np.nan
     with pytest.raises(ValueError, match="sample 7"):
         rn.cross_validate(study, small, **QUICK)
+
+
+def test_a_step_that_cannot_fit_is_refused(make_study, small, monkeypatch):
+    monkeypatch.setattr(engine, "_free_memory", lambda: 1)
+    with pytest.raises(ValueError, match="smaller size"):
+        rn.cross_validate(make_study(), small, **QUICK)
 
 
 def test_the_papers_schedule_counts_each_folds_own_epochs():
