@@ -30,8 +30,9 @@ _EXTENSION_METADATA, _METADATA_VERSION, _VERSION = 3, 3, 3 << 32  # version 0.3
 
 # The first input of every call: these five numbers, and then the kernel's own plan.
 _KERNEL, _PARTS, _WORKERS, _SCRATCH, _LENGTH, _PLAN = range(6)
-# What the threads of one call share, followed by a row of buffer addresses for each fold.
-_NEXT, _FINISHED, _JOINED, _USERS, _ITEMS, _API, _FUTURE, _HEADER, _COLUMNS, _TABLE = range(10)
+# What the threads of one call share, ending in the next part of each share. A table follows, with
+# a row of buffer addresses for each fold.
+_FINISHED, _JOINED, _USERS, _ITEMS, _SHARES, _API, _FUTURE, _HEADER, _COLUMNS, _NEXT = range(10)
 _WORD = ir.IntType(64)
 _floats = types.CPointer(types.float32)
 _KERNEL_SIGNATURE = types.void(
@@ -89,27 +90,42 @@ _free: Any = types.ExternalFunction("free", types.void(types.int64))
 _madvise: Any = types.ExternalFunction(
     "madvise", types.int32(types.int64, types.int64, types.int32)
 )
+_current_core: Any = types.ExternalFunction("sched_getcpu", types.int32())
 _LINUX, _HUGE_PAGE, _MADV_HUGEPAGE = sys.platform == "linux", 2**21, 14
 
 
 def _work(address: int) -> None:
-    """Take parts until none is left. Whoever ends the last one tells XLA, so nobody waits."""
+    """Take parts until none is left. Whoever ends the last one tells XLA, so nobody waits.
+
+    Each core starts on the same share of the parts in every call, and so finds in its own cache
+    what it wrote in the last. Then it helps with the other shares.
+    """
     job = _words(address)
+    items, shares = job[_ITEMS], job[_SHARES]
     worker = _fetch_add(at(job, _JOINED), 1)
-    for _ in range(job[_ITEMS]):
-        item = _fetch_add(at(job, _NEXT), 1)
-        if item >= job[_ITEMS]:
-            break
-        header = _integers(job[_HEADER])
-        fold, part = divmod(item, np.int64(header[_PARTS]))
-        buffers = address + 8 * (_TABLE + fold * job[_COLUMNS])
-        scratch = job[_TABLE + job[_COLUMNS] - 1] + 4 * worker * header[_SCRATCH]
-        function = _entry_point(np.int64(header[_KERNEL]))
-        _call_kernel(function, buffers, job[_HEADER] + 4 * _PLAN, part, scratch)
-        if _fetch_add(at(job, _FINISHED), 1) == job[_ITEMS] - 1:
-            _call_api(_words(job[_API])[_API_SET_AVAILABLE], job[_FUTURE])
+    home = _current_core() if _LINUX else worker
+    for turn in range(shares):
+        share = (home + turn) % shares
+        for _ in range(items):
+            item = _fetch_add(at(job, _NEXT + share), 1)
+            if item >= (share + 1) * items // shares:
+                break
+            _run_part(address, item, worker)
+            if _fetch_add(at(job, _FINISHED), 1) == items - 1:
+                _call_api(_words(job[_API])[_API_SET_AVAILABLE], job[_FUTURE])
     if _fetch_add(at(job, _USERS), -1) == 1:
         _free(address)
+
+
+@kernel
+def _run_part(address: int, item: int, worker: int) -> None:
+    job = _words(address)
+    header, table, columns = _integers(job[_HEADER]), _NEXT + job[_SHARES], job[_COLUMNS]
+    fold, part = divmod(item, np.int64(header[_PARTS]))
+    buffers = address + 8 * (table + fold * columns)
+    scratch = job[table + columns - 1] + 4 * worker * header[_SCRATCH]
+    function = _entry_point(np.int64(header[_KERNEL]))
+    _call_kernel(function, buffers, job[_HEADER] + 4 * _PLAN, part, scratch)
 
 
 @kernel
@@ -138,7 +154,10 @@ def _handle(frame: Any) -> int:
     folds = _elements(first) // header[_LENGTH]
     input_count = frame[_FRAME_INPUT_COUNT] - 1
     columns = input_count + frame[_FRAME_OUTPUT_COUNT]
-    address = _malloc(8 * (_TABLE + folds * columns))
+    items = folds * header[_PARTS]
+    workers = min(header[_WORKERS], items)
+    table = _NEXT + workers
+    address = _malloc(8 * (table + folds * columns))
     job = _words(address)
     for column in range(columns):
         buffer = _words(
@@ -148,12 +167,13 @@ def _handle(frame: Any) -> int:
             _ask_for_huge_pages(buffer[_BUFFER_DATA], 4 * _elements(buffer))
         for fold in range(folds):
             start = 4 * fold * (_elements(buffer) // folds)
-            job[_TABLE + fold * columns + column] = buffer[_BUFFER_DATA] + start
+            job[table + fold * columns + column] = buffer[_BUFFER_DATA] + start
 
     api = _words(frame[_FRAME_API])
-    job[_NEXT] = job[_FINISHED] = job[_JOINED] = 0
-    job[_ITEMS] = folds * header[_PARTS]
-    job[_USERS] = workers = min(header[_WORKERS], job[_ITEMS])
+    job[_FINISHED] = job[_JOINED] = 0
+    job[_ITEMS], job[_SHARES], job[_USERS] = items, workers, workers
+    for share in range(workers):
+        job[_NEXT + share] = share * items // workers
     job[_API], job[_HEADER], job[_COLUMNS] = frame[_FRAME_API], first[_BUFFER_DATA], columns
     job[_FUTURE] = frame[_FRAME_FUTURE] = _call_api(api[_API_CREATE_FUTURE], 0)[2]
     for _ in range(workers - 1):
