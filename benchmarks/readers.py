@@ -11,6 +11,7 @@ import radardsp as rd
 from . import vendor_files as write
 from .vendor_files import counts
 
+MATRICES = "npy", "npz", "mat", "mat_v73", "text"
 BARE = {"kind": "uwb", "dims": ("time", "range")}
 
 
@@ -56,5 +57,4 @@ class Read:
         self.folder.cleanup()
 
     def time_read(self, name):
-        # A vendor's file takes nothing from settings that describe a bare matrix.
-        rd.read(self.path, **BARE).load()
+        rd.read(self.path, **(BARE if name in MATRICES else {})).load()

@@ -1,4 +1,5 @@
 from .layers import Conv as Conv
+from .models import build as build
 from .models.mdscnet import EDPBlock as EDPBlock
 from .models.mdscnet import MDSCNet as MDSCNet
 from .models.sercnet import SERCNet as SERCNet
@@ -6,9 +7,12 @@ from .models.sercnet import SEResidualBlock as SEResidualBlock
 from .results.folder import write_results as write_results
 from .results.fusion import fuse as fuse
 from .results.metrics import scores as scores
+from .results.statistics import significance as significance
 from .training.classifier import Classifier as Classifier
 from .training.classifier import fit as fit
 from .training.classifier import predict as predict
+from .training.comparison import Comparison as Comparison
+from .training.comparison import compare as compare
 from .training.evaluation import cross_validate as cross_validate
 from .training.recipes import RECIPES as RECIPES
 from .training.recipes import Recipe as Recipe

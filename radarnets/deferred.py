@@ -41,3 +41,8 @@ def defer(x: Features) -> Deferred:
         jnp.stack([jnp.ones(channels, jnp.float32), jnp.zeros(channels, jnp.float32)]),
         untouched=True,
     )
+
+
+def rectified(x: Features) -> Deferred:
+    """The ReLU of ``x``."""
+    return defer(x).replace(relu=True, untouched=False)

@@ -13,7 +13,7 @@ from .deferred import Deferred
 
 
 def convolve(x: Deferred, kernel: jax.Array, stride: int) -> tuple[jax.Array, jax.Array]:
-    """Return a zero-padded convolution, and the mean and mean square of each of its channels.
+    """Return a zero-padded convolution, and its `moments`.
 
     ``kernel`` is (size, size, inputs, outputs), or (size, size, channels) to filter each channel
     by itself. Its size is odd.
@@ -26,7 +26,12 @@ def convolve(x: Deferred, kernel: jax.Array, stride: int) -> tuple[jax.Array, ja
         y = jnp.asarray(sum(tap * kernel[at] for tap, at in zip(taps, offsets, strict=True)))
     else:
         y = jnp.concatenate(taps, -1) @ kernel.reshape(-1, kernel.shape[-1])
-    return y, jnp.stack([y.mean((0, 1, 2)), jnp.square(y).mean((0, 1, 2))])
+    return y, moments(y)
+
+
+def moments(x: jax.Array) -> jax.Array:
+    """Return the mean and the mean square of each channel."""
+    return jnp.stack([x.mean((0, 1, 2)), jnp.square(x).mean((0, 1, 2))])
 
 
 def add(*terms: Deferred) -> jax.Array:

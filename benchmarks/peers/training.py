@@ -31,14 +31,14 @@ def check_same_network(name, size):
     from flax.traverse_util import flatten_dict
     from torch.utils.flop_counter import FlopCounterMode
 
-    from radarnets.models import MODELS
+    from radarnets.models import build
 
     from .torch_nets import NETWORKS
 
     images = np.random.default_rng(0).random((CLASSES, size, size, 1), np.float32)
     labels, module, network = (
         np.arange(CLASSES),
-        MODELS[name](CLASSES),
+        build(name, CLASSES),
         NETWORKS[name](CLASSES, size),
     )
     variables = module.init(jax.random.key(0), images)

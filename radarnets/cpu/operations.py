@@ -17,7 +17,7 @@ _ROW_PIXELS = 48  # a row of a 1x1 convolution, with its weights, then fits the 
 _MOST_PARTS = 16
 
 
-@partial(jax.jit, static_argnums=2)
+@partial(jax.jit, static_argnames="stride")
 def convolve(x: Deferred, kernel: jax.Array, stride: int) -> tuple[jax.Array, jax.Array]:
     if kernel.ndim == 3 and len(kernel) > depthwise.LARGEST_SIZE:
         return plain.convolve(x, kernel, stride)

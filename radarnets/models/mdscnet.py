@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 
 from ..deferred import Features
-from ..layers import Conv, Layer, dense
+from ..layers import Layer, dense
 
 
 class EDPBlock(Layer):
@@ -22,10 +22,9 @@ class EDPBlock(Layer):
 
     @nn.compact
     def __call__(self, x: Features, train: bool = False) -> jax.Array:
-        conv = partial(Conv, kernels=self.kernels)
-        y = conv(self.expansion * x.shape[-1], name="expand")(x, train)
-        y = conv(None, size=3, stride=self.stride, name="depthwise")(y, train)
-        y = conv(self.features, relu=False, name="project")(y, train)
+        y = self.conv(self.expansion * x.shape[-1], name="expand")(x, train)
+        y = self.conv(None, size=3, stride=self.stride, name="depthwise")(y, train)
+        y = self.conv(self.features, relu=False, name="project")(y, train)
         return self.add(y, x) if self.residual and y.shape == x.shape else self.add(y)
 
 
@@ -50,12 +49,11 @@ class MDSCNet(Layer):
     def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
         if self.blocks not in range(2, 8):
             raise ValueError(f"blocks is {self.blocks!r}, but must be a whole number from 2 to 7")
-        conv = partial(Conv, kernels=self.kernels)
         block = partial(EDPBlock, residual=self.residual, kernels=self.kernels)
-        stem = conv(16, size=3, stride=2)(images, train)
-        stem = conv(None, size=3)(stem, train)
-        x = block(expansion=4, stride=2)(conv(32)(stem, train), train)
+        stem = self.conv(16, size=3, stride=2)(images, train)
+        stem = self.conv(None, size=3)(stem, train)
+        x = block(expansion=4, stride=2)(self.conv(32)(stem, train), train)
         for _ in range(self.blocks - 1):
             x = block()(x, train)
-        _, means = self.pool(conv(64)(x, train))
+        means = self.mean(self.conv(64)(x, train))
         return dense(nn.relu(dense(means, 128)), self.n_classes)

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 
 from ..deferred import Features
-from ..layers import Conv, Layer, dense
+from ..layers import Layer, dense
 
 
 class SEResidualBlock(Layer):
@@ -20,8 +20,8 @@ class SEResidualBlock(Layer):
 
     @nn.compact
     def __call__(self, x: Features, train: bool = False) -> jax.Array:
-        a = Conv(self.features, size=3, kernels=self.kernels)(x, train)
-        b = Conv(self.features, size=3, kernels=self.kernels)(a, train)
+        a = self.conv(self.features, size=3)(x, train)
+        b = self.conv(self.features, size=3)(a, train)
         pairs = zip(self.pool(x), self.pool(a, b), strict=True)
         largest, means = (jnp.concatenate(pair, -1) for pair in pairs)
         channels = means.shape[-1]
@@ -46,7 +46,7 @@ class SERCNet(Layer):
 
     @nn.compact
     def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
-        x: Features = Conv(16, size=3, norm=False, kernels=self.kernels)(images)
+        x: Features = self.conv(16, size=3, norm=False)(images)
         for width in self.widths:
             x = pooled = SEResidualBlock(width, kernels=self.kernels)(x, train)
         return dense(pooled.reshape(len(pooled), -1), self.n_classes)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
@@ -25,9 +26,9 @@ FILES = "predictions.csv", "scores.json", "report.html", "result.nc"
 _ADDED = "predicted", "test_fold"
 
 
-def check_free(folder: FilePath, *, overwrite: bool) -> None:
+def check_free(folder: FilePath, names: Sequence[str] = FILES, *, overwrite: bool) -> None:
     """Fail now if the results could not be written later."""
-    for name in FILES:
+    for name in names:
         refuse_existing(Path(folder, name), overwrite=overwrite)
     nearest = next(
         path for path in (Path(folder), *Path(folder).absolute().parents) if path.exists()
@@ -53,7 +54,7 @@ def write_results(
             together.enter_context(atomic(Path(folder, name), overwrite=overwrite))
             for name in FILES
         )
-        _predictions(result).to_csv(predictions, index=False)
+        write_table(_predictions(result), predictions)
         summary_file.write_text(json.dumps(summary, indent=1), encoding="utf-8")
         report.write_text(render(result, summary, study), encoding="utf-8")
         save(result, dataset)
@@ -91,7 +92,11 @@ def _predictions(result: xr.Dataset) -> pd.DataFrame:
     table = table.assign(**{name: result[name].values for name in _ADDED if name in result})
     if result.sizes["view"] > 1:
         table = table.assign(**{f"predicted_{view}": own for view, own in by_view(result).items()})
-    return table.map(_as_text).rename(columns=_as_text)
+    return table
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    table.map(_as_text).rename(columns=_as_text).to_csv(path, index=False)
 
 
 def _as_text(cell: Any) -> Any:

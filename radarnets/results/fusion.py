@@ -54,3 +54,9 @@ def by_view(result: xr.Dataset) -> dict[str, np.ndarray]:
     """Each view's own decisions."""
     winners = result["probability"].argmax("class").transpose("view", "sample").values
     return dict(zip(map(str, result["view"].values), result["class"].values[winners], strict=True))
+
+
+def by_rule(result: xr.Dataset) -> dict[str, np.ndarray]:
+    """Each rule's decisions, if there is more than one view to fuse."""
+    rules = RULES if result.sizes["view"] > 1 else {}
+    return {rule: fuse(result, rule)["predicted"].values for rule in rules}

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from .fusion import RULES, by_view, fuse
+from .fusion import by_rule, by_view
 from .layout import column_in_result
 
 
@@ -42,14 +42,14 @@ def scores(result: xr.Dataset) -> dict[str, Any]:
         values = result[column].values if column in result.coords else np.array([])
         return {str(value): score(predicted, values == value) for value in np.unique(values)}
 
-    by, fused = result.attrs.get("by", "subject"), result.sizes["view"] > 1
+    by = result.attrs.get("by", "subject")
     return {
         **score(predicted),
         "classes": list(map(str, classes)),
         "simulated": bool(result.attrs.get("simulated")),
         "subject_independent": bool(result.attrs.get("subject_independent")),
         "views": {view: score(decisions) for view, decisions in by_view(result).items()},
-        "rules": {rule: score(fuse(result, rule)["predicted"].values) for rule in RULES if fused},
+        "rules": {rule: score(decisions) for rule, decisions in by_rule(result).items()},
         "subjects": per_value("subject"),
         "groups": per_value(column_in_result(by)) if by not in ("subject", "recording") else {},
     }

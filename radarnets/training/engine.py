@@ -84,7 +84,7 @@ def train(
         ]
 
     total = sum(int(_run(job, recipe, seed).steps) for job in jobs)
-    with progress_bar("Training", total, show=progress) as show:
+    with progress_bar(f"Training {type(programs.module).__name__}", total, show=progress) as show:
         advance, width, threads = _compile(programs, jobs, data, folds_at_once)
         groups = [jobs[first : first + width] for first in range(0, len(jobs), width)]
         with ThreadPoolExecutor(threads) as pool:

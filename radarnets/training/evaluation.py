@@ -42,7 +42,8 @@ def cross_validate(
     Parameters
     ----------
     model
-        ``"mdscnet"``, ``"sercnet"``, or any Flax Linen module from NHWC images to logits.
+        A name such as ``"sercnet"`` or ``"mdscnet:blocks=4"``, or any Flax Linen module from NHWC
+        images to logits.
     by, split, folds
         ``"leave_one_out"`` tests on each value of column ``by`` in turn, and ``"group_kfold"`` on
         ``folds`` sets of them. ``"random"`` (6:2:2) and ``"random_kfold"`` deal out recordings
@@ -117,7 +118,7 @@ def cross_validate(
         loss=xr.DataArray(loss, {"epoch": 1 + np.arange(loss.shape[2])}, ("fold", "view", "epoch")),
     )
     result.attrs |= {
-        "model": type(programs.module).__name__,
+        "model": model if isinstance(model, str) else type(model).__name__,
         "recipe": json.dumps(asdict(chosen)),
         "split": split,
         "by": by if split in splits.GROUPED else "recording",

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..models import MODELS
+from ..models import build
 from .programs import Programs
 from .recipes import RECIPES, Recipe
 
@@ -54,7 +54,9 @@ def unpack(study: xr.DataArray) -> Samples:
 
 
 def choose_recipe(recipe: str | Recipe, epochs: int | None) -> Recipe:
-    chosen = recipe if isinstance(recipe, Recipe) else _named("recipe", recipe, RECIPES)
+    if not isinstance(recipe, Recipe) and str(recipe).lower() not in RECIPES:
+        raise ValueError(f"recipe is {recipe!r}, but must be one of {', '.join(RECIPES)}")
+    chosen = recipe if isinstance(recipe, Recipe) else RECIPES[recipe.lower()]
     return chosen if epochs is None else replace(chosen, epochs=epochs, min_steps=0)
 
 
@@ -65,7 +67,7 @@ def check_seed(seed: int) -> None:
 
 def programs_for(model: str | nn.Module, classes: int, recipe: Recipe) -> Programs:
     """The programs of a module or a named network, kept so that a second run need not compile."""
-    module = model if isinstance(model, nn.Module) else _named("model", model, MODELS)(classes)
+    module = model if isinstance(model, nn.Module) else build(model, classes)
     lengthless = replace(recipe, epochs=1, min_steps=0)
     try:
         return _kept_programs(module, lengthless, classes)
@@ -74,9 +76,3 @@ def programs_for(model: str | nn.Module, classes: int, recipe: Recipe) -> Progra
 
 
 _kept_programs = lru_cache(8)(Programs)
-
-
-def _named(parameter: str, name: Any, choices: dict[str, Any]) -> Any:
-    if not isinstance(name, str) or name.lower() not in choices:
-        raise ValueError(f"{parameter} is {name!r}, but must be one of {', '.join(choices)}")
-    return choices[name.lower()]

@@ -49,13 +49,11 @@ class Programs:
         """Refuse a module with the wrong number of classes before training it, not after."""
         self._predict.eval_shape(variables, np.empty((_PREDICTION_BATCH, *image), np.float32))
 
-    def _prepare(self, images: jax.Array) -> jax.Array:
+    def prepare(self, images: jax.Array) -> jax.Array:
         return with_coordinates(images) if self.recipe.coordinates else images
 
     def _probabilities(self, variables: Any, images: jax.Array) -> jax.Array:
-        logits: Any = self.module.apply(
-            variables, self._prepare(images), **mode(self.module, False)
-        )
+        logits: Any = self.module.apply(variables, self.prepare(images), **mode(self.module, False))
         if logits.shape != (len(images), self.classes):
             raise ValueError(
                 f"the model gives logits of shape {logits.shape}, but a batch of {len(images)} "
@@ -66,7 +64,7 @@ class Programs:
     def _start(self, run: Run, example: jax.Array) -> TrainState:
         optimizer = self.recipe.optimizer(run.steps_per_epoch, run.steps)
         return init_state(
-            self.module, optimizer, jax.random.fold_in(run.key, 0), self._prepare(example)
+            self.module, optimizer, jax.random.fold_in(run.key, 0), self.prepare(example)
         )
 
     def _advance(
@@ -89,7 +87,7 @@ class Programs:
             batch = images[samples, run.view]
             if self.recipe.augment:
                 batch = augment(augmentation, batch, run.freedom)
-            inputs = self._prepare(batch), labels[samples], dropout, self.recipe.label_smoothing
+            inputs = self.prepare(batch), labels[samples], dropout, self.recipe.label_smoothing
             stepped, loss = train_step(self.module, optimizer, state, *inputs)
             # A smaller fold ends before its neighbours; its surplus steps must leave no trace.
             running = first + index < run.steps

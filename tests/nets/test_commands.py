@@ -2,8 +2,10 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 from radarnets.cli import app
@@ -52,6 +54,19 @@ def test_evaluate_raw_uwb(tmp_path, real_data):
     given, written = pd.read_csv(manifest), pd.read_csv(tmp_path / "predictions.csv")
     pd.testing.assert_frame_equal(written[given.columns], given)
     assert set(written["predicted"]) <= set(given["label"])
+
+
+def test_compare_from_a_folder_of_images(tmp_path, make_study):
+    for number, image in enumerate(make_study(takes=(2, 2))):
+        name = f"{image['subject'].item()}-{image['label'].item()}-{number}.png"
+        Image.fromarray(np.uint8(255 * image.values[0])).save(tmp_path / name)
+    options = "--pattern", "{subject}-{label}-*.png", "--model", "CNN4", "--size", 8, "--epochs", 1
+    done = run("compare", tmp_path, "--out", tmp_path / "out", *options)
+    assert done.exit_code == 0, done.output
+    (row,) = pd.read_csv(tmp_path / "out" / "comparison.csv").itertuples()
+    scores = json.loads((tmp_path / "out" / "cnn4" / "scores.json").read_text())
+    assert (row.candidate, row.accuracy) == ("CNN4", pytest.approx(scores["accuracy"]))
+    assert f"{row.accuracy:.3f}" in done.output
 
 
 def test_an_error_is_one_line(tmp_path):
