@@ -80,13 +80,9 @@ def cross_validate(
     )
 
     def test(job: engine.Job, trained: engine.Trained) -> _Outcome:
-        fold, images = made[job.fold], samples.images[:, job.view]
-        accuracy = programs.accuracy(
-            trained.variables, images[fold.validation], labels[fold.validation]
-        )
-        return _Outcome(
-            programs.predict(trained.variables, images[fold.test]), accuracy, trained.loss
-        )
+        (_, validation, tested), images = made[job.fold], samples.images[:, job.view]
+        accuracy = programs.accuracy(trained.variables, images[validation], labels[validation])
+        return _Outcome(programs.predict(trained.variables, images[tested]), accuracy, trained.loss)
 
     jobs = [
         engine.Job(number, view, name, fold.train)
