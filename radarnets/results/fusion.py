@@ -1,19 +1,33 @@
-"""One decision from the decisions of several views, by the SE-RCNet paper's two rules."""
+"""One decision from several views: a weighted product, or the SE-RCNet paper's two rules."""
 
 import numpy as np
 import xarray as xr
 
+DEFAULT_RULE = "product"
+LEAST_PROBABILITY = 1e-7  # so that one view alone cannot veto a class
 
-def _majority(confidence: np.ndarray, accuracy: np.ndarray) -> np.ndarray:
-    return np.sign(confidence).sum(1) + confidence.max(1) / 2
+
+def _votes(probability: np.ndarray) -> np.ndarray:
+    """Each view's confidence in its most probable class, and zero for the others."""
+    return probability * (probability.argmax(-1)[..., None] == np.arange(probability.shape[-1]))
 
 
-def _adaptive(confidence: np.ndarray, accuracy: np.ndarray) -> np.ndarray:
+def _product(probability: np.ndarray, accuracy: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    evidence = (np.log(np.maximum(probability, LEAST_PROBABILITY)) * weight[..., None]).sum(1)
+    return np.exp(evidence - evidence.max(-1, keepdims=True))
+
+
+def _adaptive(probability: np.ndarray, accuracy: np.ndarray, weight: np.ndarray) -> np.ndarray:
     # The floor leaves confidence to decide where no view was validated, or none was ever right.
-    return (confidence * np.fmax(accuracy, 1e-6)[..., None]).sum(1)
+    return (_votes(probability) * np.fmax(accuracy, 1e-6)[..., None]).sum(1)
 
 
-RULES = {"adaptive": _adaptive, "majority": _majority}
+def _majority(probability: np.ndarray, accuracy: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    votes = _votes(probability)
+    return np.sign(votes).sum(1) + votes.max(1) / 2
+
+
+RULES = {"product": _product, "adaptive": _adaptive, "majority": _majority}
 
 
 def check_rule(rule: str) -> None:
@@ -21,11 +35,28 @@ def check_rule(rule: str) -> None:
         raise ValueError(f"the fusion rule is {rule!r}, but must be one of {', '.join(RULES)}")
 
 
-def fuse(result: xr.Dataset, rule: str = "adaptive") -> xr.Dataset:
-    """Return ``result`` with ``predicted`` decided by a rule. Each view votes for one class.
+def combine(
+    probability: np.ndarray, accuracy: np.ndarray, weight: np.ndarray, rule: str
+) -> np.ndarray:
+    """Each class's share of the support, from ``probability`` (sample, view, class).
 
-    ``"majority"`` takes the class with most votes, and in a tie the most confident vote.
-    ``"adaptive"`` weighs each vote by its confidence times its view's validation accuracy.
+    ``accuracy`` and ``weight`` end in the view axis. A single view passes through unchanged.
+    """
+    check_rule(rule)
+    if probability.shape[1] == 1:
+        return probability[:, 0]
+    support = RULES[rule](probability, accuracy, weight)
+    return (support / support.sum(-1, keepdims=True)).astype(probability.dtype)
+
+
+def fuse(result: xr.Dataset, rule: str = DEFAULT_RULE) -> xr.Dataset:
+    """Return ``result`` with ``fused`` (sample, class) and ``predicted`` decided by a rule.
+
+    ``"product"`` multiplies the views' whole probability vectors, each to the power of its
+    ``weight`` (1 if the result has none), so ``fused`` is a probability. In the paper's rules each
+    view votes for one class, and ``fused`` is only a share of the votes. ``"majority"`` takes the
+    class with most votes, and in a tie the most confident vote. ``"adaptive"`` weighs each vote by
+    its confidence times its view's validation accuracy.
 
     Examples
     --------
@@ -37,17 +68,17 @@ def fuse(result: xr.Dataset, rule: str = "adaptive") -> xr.Dataset:
     ...     },
     ...     {"class": ["A", "B", "C"]},
     ... )
-    >>> fuse(result, "adaptive").predicted.item(), fuse(result, "majority").predicted.item()
-    ('B', 'A')
+    >>> [fuse(result, rule).predicted.item() for rule in ("product", "adaptive", "majority")]
+    ['B', 'B', 'A']
     """
-    check_rule(rule)
-    probability = result["probability"].transpose("sample", "view", "class").values
-    accuracy = result["validation_accuracy"].transpose(..., "view").values
-    votes = probability.argmax(-1)[..., None] == np.arange(probability.shape[-1])
-    winner = RULES[rule](probability * votes, accuracy).argmax(-1)
-    return result.assign(predicted=("sample", result["class"].values[winner])).assign_attrs(
-        fusion=rule
-    )
+    accuracy = result["validation_accuracy"].transpose(..., "view")
+    weight = result.get("weight", xr.ones_like(accuracy)).transpose(..., "view")
+    probability = result["probability"].transpose("sample", "view", "class")
+    fused = combine(probability.values, accuracy.values, weight.values, rule)
+    return result.assign(
+        fused=(("sample", "class"), fused),
+        predicted=("sample", result["class"].values[fused.argmax(-1)]),
+    ).assign_attrs(fusion=rule)
 
 
 def by_view(result: xr.Dataset) -> dict[str, np.ndarray]:

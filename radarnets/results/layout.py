@@ -10,11 +10,13 @@ _OWN_NAMES = {
     "class",
     "epoch",
     "fold",
+    "fused",
     "loss",
     "predicted",
     "probability",
     "test_fold",
     "validation_accuracy",
+    "weight",
 }
 
 
@@ -28,6 +30,7 @@ def labelled_result(
     classes: Sequence[Any],
     probability: np.ndarray,
     validation_accuracy: np.ndarray,
+    weight: np.ndarray,
 ) -> xr.Dataset:
     """The ``sample`` coordinate is the study's own, or else each sample's position in it."""
     columns = {
@@ -39,6 +42,7 @@ def labelled_result(
         {
             "probability": (("sample", "view", "class"), probability),
             "validation_accuracy": (("sample", "view"), validation_accuracy),
+            "weight": (("sample", "view"), weight),
         },
         {"sample": study["sample"].values, "view": list(views), "class": list(classes)} | columns,
         {"simulated": int(study.attrs.get("simulated", 0))},

@@ -10,8 +10,9 @@ import xarray as xr
 from radardsp.study.manifest import column_name
 from radardsp.study.settings import study_settings
 
-from ..results.fusion import check_rule, fuse
+from ..results.fusion import DEFAULT_RULE, check_rule, fuse
 from ..results.layout import labelled_result
+from ..results.weighting import weigh_views
 from . import engine
 from .inputs import check_seed, choose_recipe, programs_for, unpack
 from .recipes import Recipe
@@ -27,6 +28,7 @@ class Classifier:
     classes: tuple[Any, ...]
     variables: dict[str, Any] = field(repr=False)  # by view
     validation_accuracy: dict[str, float]  # by view; NaN if there is only one
+    weight: dict[str, float]  # by view, for the product rule
     fusion: str
     image_shape: tuple[int, ...]
     study_settings: dict[str, Any]  # the arguments of rd.read_study that make the same input
@@ -39,7 +41,7 @@ def fit(
     by: str = "subject",
     recipe: str | Recipe = "default",
     epochs: int | None = None,
-    fusion: str = "adaptive",
+    fusion: str = DEFAULT_RULE,
     seed: int = 0,
     progress: bool = True,
 ) -> Classifier:
@@ -65,16 +67,18 @@ def fit(
     if len(samples.views) > 1:
         train, validation = hold_out(samples.table, train, column_name(by), [seed, 0])
 
-    def validate(job: engine.Job, trained: engine.Trained) -> tuple[Any, float]:
+    def validate(job: engine.Job, trained: engine.Trained) -> tuple[Any, np.ndarray]:
         images = samples.images[validation, job.view]
-        return trained.variables, programs.accuracy(trained.variables, images, labels[validation])
+        return trained.variables, programs.predict(trained.variables, job.view_name, images)
 
     jobs = [engine.Job(0, view, name, train) for view, name in enumerate(samples.views)]
     outcomes = engine.train(
         programs, chosen, samples.images, labels, jobs, validate, seed=seed, progress=progress
     )
-    variables, accuracy = (
-        dict(zip(samples.views, part, strict=True)) for part in zip(*outcomes, strict=True)
+    networks, validated = zip(*outcomes, strict=True)
+    trust = (part.tolist() for part in weigh_views(np.stack(validated, 1), labels[validation]))
+    variables, accuracy, weight = (
+        dict(zip(samples.views, part, strict=True)) for part in (networks, *trust)
     )
     return Classifier(
         programs.module,
@@ -82,6 +86,7 @@ def fit(
         classes,
         variables,
         accuracy,
+        weight,
         fusion,
         samples.images.shape[2:],
         _settings(study),
@@ -106,11 +111,15 @@ def predict(classifier: Classifier, study: xr.DataArray) -> xr.Dataset:
     _check_same_pixels(classifier, study)
     programs = programs_for(classifier.module, len(classifier.classes), classifier.recipe)
     by_view = [
-        programs.predict(variables, samples.images[:, samples.views.index(view)])
+        programs.predict(variables, view, samples.images[:, samples.views.index(view)])
         for view, variables in classifier.variables.items()
     ]
-    accuracy = np.tile([classifier.validation_accuracy[v] for v in views], (len(samples.images), 1))
-    result = labelled_result(study, views, classifier.classes, np.stack(by_view, 1), accuracy)
+    accuracy, weight = (
+        np.tile([trust[view] for view in views], (len(samples.images), 1))
+        for trust in (classifier.validation_accuracy, classifier.weight)
+    )
+    probability = np.stack(by_view, 1)
+    result = labelled_result(study, views, classifier.classes, probability, accuracy, weight)
     return fuse(result, rule=classifier.fusion)
 
 

@@ -20,7 +20,7 @@ def costs(programs: Programs, image: tuple[int, ...]) -> dict[str, float]:
     XLA counts the operations of the plain definition, with a multiply-add as two.
     """
     module, key = programs.module, jax.random.key(0)
-    example = programs.prepare(jax.numpy.zeros((1, *image), np.float32))
+    example = programs.example(image)
     testing = mode(module, train=False)
     shapes = jax.eval_shape(lambda: module.init(key, example, **testing))
     variables = jax.device_put(

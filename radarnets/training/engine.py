@@ -15,7 +15,7 @@ import psutil
 from radardsp.runtime import cores
 from radardsp.terminal import progress_bar
 
-from .augmentation import freedom
+from .augmentation import layout
 from .programs import Programs, Run
 from .recipes import Recipe
 
@@ -61,7 +61,7 @@ def train(
 
     def train_together(group: Sequence[Job]) -> list[Any]:
         filled = [*group, *[group[-1]] * (width - len(group))]  # one shape, so one compilation
-        runs = _stack([_run(job, recipe, seed) for job in filled])
+        runs = _stack([_run(job, recipe, seed, images.shape[2:]) for job in filled])
         orders = [_order(job, recipe, seed) for job in filled]
         state = programs.start(runs, images[:1, 0])
         losses = np.empty((width, runs.steps.max()), np.float32)
@@ -83,7 +83,7 @@ def train(
             finish(job, _trained(job, runs, variables, losses, i)) for i, job in enumerate(group)
         ]
 
-    total = sum(int(_run(job, recipe, seed).steps) for job in jobs)
+    total = sum(int(_run(job, recipe, seed, images.shape[2:]).steps) for job in jobs)
     with progress_bar(f"Training {type(programs.module).__name__}", total, show=progress) as show:
         advance, width, threads = _compile(programs, jobs, data, folds_at_once)
         groups = [jobs[first : first + width] for first in range(0, len(jobs), width)]
@@ -104,7 +104,7 @@ def _compile(
     """
 
     def for_width(width: int) -> Any:
-        runs = _stack([_run(jobs[0], programs.recipe, 0)] * width)
+        runs = _stack([_run(jobs[0], programs.recipe, 0, data[0].shape[2:])] * width)
         state = programs.start.eval_shape(
             runs, jax.ShapeDtypeStruct((1, *data[0].shape[2:]), np.float32)
         )
@@ -144,12 +144,16 @@ def _seeds(job: Job, seed: int) -> list[int]:
     return [seed, job.fold, zlib.crc32(job.view_name.encode())]
 
 
-def _run(job: Job, recipe: Recipe, seed: int) -> Run:
+def _run(job: Job, recipe: Recipe, seed: int, image: tuple[int, ...]) -> Run:
     key = np.random.SeedSequence(_seeds(job, seed)).generate_state(2)
     per_epoch = recipe.steps_per_epoch(len(job.samples))
     steps = per_epoch * recipe.epochs_for(len(job.samples))
     return Run(
-        key, np.int32(job.view), freedom(job.view_name), np.int32(per_epoch), np.int32(steps)
+        key,
+        np.int32(job.view),
+        layout(recipe, job.view_name, image),
+        np.int32(per_epoch),
+        np.int32(steps),
     )
 
 
@@ -164,7 +168,7 @@ def _order(job: Job, recipe: Recipe, seed: int) -> np.ndarray:
 
 
 def _stack(runs: list[Run]) -> Run:
-    return Run(*map(np.stack, zip(*runs, strict=True)))
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *runs)
 
 
 def _trained(job: Job, runs: Run, variables: Any, losses: np.ndarray, index: int) -> Trained:

@@ -10,16 +10,17 @@ import xarray as xr
 
 from radardsp.study.manifest import column_name
 
-from ..results.fusion import check_rule, fuse
+from ..results.fusion import DEFAULT_RULE, check_rule, fuse
 from ..results.layout import labelled_result
+from ..results.weighting import weigh_views
 from . import engine, splits
 from .inputs import check_seed, choose_recipe, programs_for, unpack
 from .recipes import Recipe
 
 
 class _Outcome(NamedTuple):
-    probabilities: np.ndarray
-    validation_accuracy: float
+    validated: np.ndarray  # probabilities
+    tested: np.ndarray
     loss: np.ndarray
 
 
@@ -32,7 +33,7 @@ def cross_validate(
     folds: int = 5,
     recipe: str | Recipe = "default",
     epochs: int | None = None,
-    fusion: str = "adaptive",
+    fusion: str = DEFAULT_RULE,
     seed: int = 0,
     folds_at_once: int | None = None,
     progress: bool = True,
@@ -58,8 +59,9 @@ def cross_validate(
 
     Returns
     -------
-    For each tested sample: the study's columns, ``probability`` (view, class), ``predicted``,
-    ``test_fold`` and that fold's ``validation_accuracy`` (view). Also ``loss`` (fold, view, epoch).
+    For each tested sample: the study's columns, ``probability`` (view, class), ``fused`` (class),
+    ``predicted``, ``test_fold``, and that fold's ``validation_accuracy`` and ``weight`` (view).
+    Also ``loss`` (fold, view, epoch).
 
     Examples
     --------
@@ -80,9 +82,11 @@ def cross_validate(
     )
 
     def test(job: engine.Job, trained: engine.Trained) -> _Outcome:
-        (_, validation, tested), images = made[job.fold], samples.images[:, job.view]
-        accuracy = programs.accuracy(trained.variables, images[validation], labels[validation])
-        return _Outcome(programs.predict(trained.variables, images[tested]), accuracy, trained.loss)
+        validated, tested = (
+            programs.predict(trained.variables, job.view_name, samples.images[rows, job.view])
+            for rows in (made[job.fold].validation, made[job.fold].test)
+        )
+        return _Outcome(validated, tested, trained.loss)
 
     jobs = [
         engine.Job(number, view, name, fold.train)
@@ -102,14 +106,16 @@ def cross_validate(
     )
 
     probability = np.empty((len(table), len(views), len(classes)), np.float32)
-    accuracy, test_fold = np.empty(probability.shape[:2]), np.full(len(table), -1)
+    accuracy, weight = np.empty((2, *probability.shape[:2]))
+    test_fold = np.full(len(table), -1)
     loss = np.full((len(made), len(views), max(len(o.loss) for o in outcomes)), np.nan, np.float32)
-    for job, outcome in zip(jobs, outcomes, strict=True):
-        rows = made[job.fold].test
-        probability[rows, job.view] = outcome.probabilities
-        accuracy[rows, job.view], test_fold[rows] = outcome.validation_accuracy, job.fold
-        loss[job.fold, job.view, : len(outcome.loss)] = outcome.loss
-    result = labelled_result(study, views, classes, probability, accuracy).assign(
+    for number, (_, validation, rows) in enumerate(made):
+        own = outcomes[number * len(views) : (number + 1) * len(views)]
+        probability[rows], test_fold[rows] = np.stack([o.tested for o in own], 1), number
+        validated = np.stack([o.validated for o in own], 1)
+        accuracy[rows], weight[rows] = weigh_views(validated, labels[validation])
+        loss[number, :, : len(own[0].loss)] = [o.loss for o in own]
+    result = labelled_result(study, views, classes, probability, accuracy, weight).assign(
         test_fold=("sample", test_fold),
         loss=xr.DataArray(loss, {"epoch": 1 + np.arange(loss.shape[2])}, ("fold", "view", "epoch")),
     )

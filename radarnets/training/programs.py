@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .augmentation import augment, with_coordinates
+from .augmentation import Layout, augment, frame, layout, with_coordinates
 from .recipes import Recipe
 from .step import TrainState, init_state, mode, train_step
 
@@ -19,7 +19,7 @@ class Run(NamedTuple):
 
     key: Any
     view: Any
-    freedom: Any
+    layout: Layout
     steps_per_epoch: Any
     steps: Any
 
@@ -31,40 +31,41 @@ class Programs:
         self.advance = jax.jit(jax.vmap(self._advance, (0, 0, 0, None, None, None, None)))
         self._predict = jax.jit(self._probabilities)
 
-    def predict(self, variables: Any, images: np.ndarray) -> np.ndarray:
+    def predict(self, variables: Any, view: str, images: np.ndarray) -> np.ndarray:
         """Class probabilities, in batches of one size so that there is one compilation."""
-        batches = []
+        own = layout(self.recipe, view, images.shape[1:])
+        batches = [np.empty((0, self.classes), np.float32)]
         for first in range(0, len(images), _PREDICTION_BATCH):
             rows = np.arange(first, first + _PREDICTION_BATCH)
-            batches.append(self._predict(variables, images.take(rows, 0, mode="clip")))
+            batches.append(self._predict(variables, own, images.take(rows, 0, mode="clip")))
         return np.concatenate(batches)[: len(images)]
-
-    def accuracy(self, variables: Any, images: np.ndarray, labels: np.ndarray) -> float:
-        """The share of images that are classed correctly; NaN if there are none."""
-        if not len(images):
-            return np.nan
-        return float(np.mean(self.predict(variables, images).argmax(1) == labels))
 
     def check_output(self, variables: Any, image: tuple[int, ...]) -> None:
         """Refuse a module with the wrong number of classes before training it, not after."""
-        self._predict.eval_shape(variables, np.empty((_PREDICTION_BATCH, *image), np.float32))
+        images = np.empty((_PREDICTION_BATCH, *image), np.float32)
+        self._predict.eval_shape(variables, layout(self.recipe, "", image), images)
 
-    def prepare(self, images: jax.Array) -> jax.Array:
+    def example(self, image: tuple[int, ...]) -> jax.Array:
+        """A blank input of the network, for a study's images of this shape."""
+        return self._located(frame(jnp.zeros((1, *image)), layout(self.recipe, "", image)))
+
+    def _located(self, images: jax.Array) -> jax.Array:
         return with_coordinates(images) if self.recipe.coordinates else images
 
-    def _probabilities(self, variables: Any, images: jax.Array) -> jax.Array:
-        logits: Any = self.module.apply(variables, self.prepare(images), **mode(self.module, False))
+    def _probabilities(self, variables: Any, layout: Layout, images: jax.Array) -> jax.Array:
+        inputs = self._located(frame(images, layout))
+        logits: Any = self.module.apply(variables, inputs, **mode(self.module, False))
         if logits.shape != (len(images), self.classes):
             raise ValueError(
                 f"the model gives logits of shape {logits.shape}, but a batch of {len(images)} "
                 f"images of {self.classes} classes needs {len(images), self.classes}"
             )
-        return jax.nn.softmax(logits)
+        return jax.nn.softmax(logits / self.recipe.temperature)
 
     def _start(self, run: Run, example: jax.Array) -> TrainState:
         optimizer = self.recipe.optimizer(run.steps_per_epoch, run.steps)
         return init_state(
-            self.module, optimizer, jax.random.fold_in(run.key, 0), self.prepare(example)
+            self.module, optimizer, jax.random.fold_in(run.key, 0), self.example(example.shape[1:])
         )
 
     def _advance(
@@ -86,8 +87,10 @@ class Programs:
             augmentation, dropout = jax.random.split(jax.random.fold_in(run.key, 1 + first + index))
             batch = images[samples, run.view]
             if self.recipe.augment:
-                batch = augment(augmentation, batch, run.freedom)
-            inputs = self.prepare(batch), labels[samples], dropout, self.recipe.label_smoothing
+                batch = augment(augmentation, batch, run.layout)
+            else:
+                batch = frame(batch, run.layout)
+            inputs = self._located(batch), labels[samples], dropout, self.recipe.label_smoothing
             stepped, loss = train_step(self.module, optimizer, state, *inputs)
             # A smaller fold ends before its neighbours; its surplus steps must leave no trace.
             running = first + index < run.steps

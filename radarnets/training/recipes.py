@@ -45,6 +45,7 @@ class Recipe:
     label_smoothing: float = 0.1
     augment: bool = True
     coordinates: bool = True
+    temperature: float = 1.0
 
     def __post_init__(self) -> None:
         for name, least in {"epochs": 1, "min_steps": 0, "batch_size": 2}.items():
@@ -94,5 +95,6 @@ RECIPES = {
         label_smoothing=0.0,
         augment=False,
         coordinates=False,
+        temperature=1.0,
     ),
 }

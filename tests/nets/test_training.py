@@ -120,7 +120,7 @@ def test_predict_refuses_pixels_that_mean_something_else(small):
         ({"by": "site"}, "columns are .*subject"),
         ({"epochs": 0}, "epochs is 0"),
         ({"seed": -1}, "seed is -1"),
-        ({"fusion": "vote"}, "adaptive, majority"),
+        ({"fusion": "vote"}, "product, adaptive, majority"),
         ({"split": "loo"}, "leave_one_out"),
         ({"split": "group_kfold"}, "from 2 to the 4 values"),
     ],
@@ -161,7 +161,11 @@ def test_the_papers_schedule_counts_each_folds_own_epochs():
 def test_augmentation_moves_only_known_axes_and_mirrors_nothing(view, rows_move, columns_move):
     images = np.zeros((64, 41, 41, 1), np.float32)
     images[:, 8, 10] = 1
-    moved = np.asarray(augmentation.augment(jax.random.key(0), images, augmentation.freedom(view)))
+    moved = np.asarray(
+        augmentation.augment(
+            jax.random.key(0), images, augmentation.layout(rn.Recipe(), view, images.shape[1:])
+        )
+    )
     rows, columns = np.unravel_index(moved.reshape(64, -1).argmax(1), (41, 41))
     assert (np.ptp(rows) > 0, np.ptp(columns) > 0) == (rows_move, columns_move)
     assert max(rows.max(), columns.max()) < 20

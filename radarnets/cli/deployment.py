@@ -1,0 +1,3 @@
+"""``radarnets train``, ``predict`` and ``export``."""
+
+COMMANDS: tuple = ()

@@ -1,0 +1,104 @@
+"""``radarnets evaluate`` and ``compare``."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import radardsp as rd
+import radarnets as rn
+from radardsp.terminal import plain_messages
+
+from .options import (
+    READING,
+    By,
+    Chain,
+    Epochs,
+    Folds,
+    Fusion,
+    Hop,
+    Manifest,
+    Model,
+    Out,
+    Overwrite,
+    Pattern,
+    RecipeName,
+    Seed,
+    Size,
+    Split,
+    Views,
+    Window,
+    caution,
+    given,
+    prepare,
+    summarise,
+)
+
+_TRAINING = "by", "split", "folds", "epochs", "seed"
+
+
+def evaluate(
+    context: typer.Context,
+    manifest: Manifest,
+    out: Out,
+    model: Model = "mdscnet",
+    recipe: RecipeName = "default",
+    fusion: Fusion = "product",
+    by: By = "subject",
+    split: Split = "leave_one_out",
+    folds: Folds = 5,
+    size: Size = 80,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    views: Views = None,
+    pattern: Pattern = None,
+    window: Window = None,
+    hop: Hop = None,
+    chain: Chain = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Cross-validate a network on your recordings or images."""
+    with plain_messages():
+        prepare(out, overwrite)
+        study = rd.read_study(manifest, **given(context, READING))
+        result = rn.cross_validate(
+            study, model, recipe=recipe, fusion=fusion, **given(context, _TRAINING)
+        )
+        summarise(rn.write_results(result, out, study=study, overwrite=overwrite), out)
+
+
+def compare(
+    context: typer.Context,
+    manifest: Manifest,
+    out: Out,
+    model: Annotated[
+        list[str] | None,
+        Option(help="May be repeated. Also ablation, mdscnet_paper or sercnet_paper."),
+    ] = None,
+    recipe: Annotated[list[str] | None, Option(help="default or paper; may be repeated.")] = None,
+    by: By = "subject",
+    split: Split = "leave_one_out",
+    folds: Folds = 5,
+    size: Size = 80,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    views: Views = None,
+    pattern: Pattern = None,
+    window: Window = None,
+    hop: Hop = None,
+    chain: Chain = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Compare networks, recipes, views and fusion rules on the same folds."""
+    with plain_messages():
+        prepare(out, overwrite, files=())
+        study = rd.read_study(manifest, **given(context, READING))
+        options = {"out": out, "overwrite": overwrite, **given(context, _TRAINING)}
+        comparison = rn.compare(study, model or "mdscnet", recipe or "default", **options)
+        shown = comparison.table.filter(regex="^(?!accuracy_)")
+        typer.echo(shown.to_string(index=False, float_format="{:.3f}".format))
+        caution(next(iter(comparison.results.values())).attrs)
+        typer.echo(f"Tables and reports: {out}")
+
+
+COMMANDS = evaluate, compare

@@ -1,0 +1,3 @@
+"""``radarnets monitor``."""
+
+COMMANDS: tuple = ()

@@ -1,0 +1,62 @@
+"""The options and steps that several commands share."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+Manifest = Annotated[Path, Argument(help="A CSV manifest, or a folder with --pattern.")]
+Out = Annotated[Path, Option(help="The folder for the results.")]
+Model = Annotated[str, Option(help="Such as mdscnet, sercnet, resnet18 or mdscnet:blocks=4.")]
+RecipeName = Annotated[str, Option(help="default, or paper for the MDSCNet paper's.")]
+Fusion = Annotated[str, Option(help="product, adaptive or majority.")]
+By = Annotated[str, Option(help="The column whose groups are left out.")]
+Split = Annotated[str, Option(help="leave_one_out, group_kfold, random (6:2:2) or random_kfold.")]
+Folds = Annotated[int, Option(help="How many, for the k-fold splits.")]
+Size = Annotated[int, Option(help="Pixels along each side of an image.")]
+Epochs = Annotated[int | None, Option(help="Instead of the recipe's own number.")]
+Seed = Annotated[int, Option(help="Decides every random choice.")]
+Views = Annotated[list[str] | None, Option("--view", help="Use only this view; may be repeated.")]
+Pattern = Annotated[str | None, Option(help="Such as '{subject}/{label}_*.npy'.")]
+Window = Annotated[float | None, Option(help="Cut recordings into this many seconds.")]
+Hop = Annotated[float | None, Option(help="Seconds between windows.")]
+Chain = Annotated[str | None, Option(help="A paper's maps: sercnet or mdscnet.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace results in that folder.")]
+
+READING = "size", "by", "views", "pattern", "window", "hop", "chain"
+
+
+def given(context: typer.Context, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: context.params[name] for name in names if context.params[name] not in (None, ())}
+
+
+def prepare(out: Path, overwrite: bool, files: tuple[str, ...] | None = None) -> None:
+    # Imported here so that --help is quick.
+    import jax
+    import platformdirs
+
+    from ..results.folder import FILES, check_free
+
+    check_free(out, FILES if files is None else files, overwrite=overwrite)
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        with suppress(OSError):  # without a writable home, every run compiles
+            folder = platformdirs.user_cache_dir("radarnets", ensure_exists=True)
+            jax.config.update("jax_compilation_cache_dir", folder)
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def summarise(scores: dict[str, Any], out: Path) -> None:
+    rows = scores["views"] | {f"fused, {rule}": own for rule, own in scores["rules"].items()}
+    for name, own in rows.items():
+        typer.echo(f"{name:<18} accuracy {own['accuracy']:6.1%}   F1 {own['f1']:6.1%}")
+    caution(scores)
+    typer.echo(f"Report: {out / 'report.html'}")
+
+
+def caution(facts: dict[str, Any]) -> None:
+    if facts["simulated"]:
+        typer.echo("These data are simulated: the scores say nothing about real people.")
+    if not facts["subject_independent"]:
+        typer.echo("Not subject-independent: the scores say nothing about unseen people.")

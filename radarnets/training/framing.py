@@ -1,0 +1,42 @@
+"""Which part of a study's image each pixel of the network's input shows."""
+
+from typing import Any
+
+import numpy as np
+
+from .recipes import Recipe
+
+_AXES = {
+    "doppler_time": ("velocity", "time"),
+    "range_time": ("range", "time"),
+    "range_doppler": ("range", "velocity"),
+}
+
+
+def axes_of(view: str) -> tuple[str, ...]:
+    """What the rows and the columns of a view stand for, if its name tells."""
+    return _AXES.get(view, ("unknown", "unknown"))
+
+
+def edges(recipe: Recipe, view: str, shape: tuple[int, ...]) -> list[np.ndarray]:
+    """For rows and for columns: the input pixels' edges, in image pixels from the middle."""
+    return [
+        np.linspace(-length / 2, length / 2, length + 1, dtype=np.float32) for length in shape[:2]
+    ]
+
+
+def framing(recipe: Recipe, view: str, shape: tuple[int, ...]) -> list[np.ndarray]:
+    """The two matrices with which ``rows @ image @ columns.T`` is what the network is shown."""
+    pairs = zip(edges(recipe, view, shape), shape, strict=False)
+    return [resampling(own, length) for own, length in pairs]
+
+
+def resampling(edges: Any, length: int) -> Any:
+    """Matrices that average each stretch between edges, or interpolate if it is under a pixel.
+
+    Beyond the image lies the dark floor. ``edges`` may be a numpy or a JAX array, with batch axes.
+    """
+    low, high = edges[..., :-1, None], edges[..., 1:, None]
+    width = (high - low).clip(1)
+    distance = abs((low + high) / 2 - (np.arange(length, dtype=np.float32) - (length - 1) / 2))
+    return ((width + 1) / 2 - distance).clip(0, 1) / width
