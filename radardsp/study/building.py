@@ -9,14 +9,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..cache import Cache
 from ..dsp.blocks import Blocks
 from ..dsp.views import maps, range_time
+from ..files import FilePath
 from ..runtime import parallel_map
 from ..terminal import progress_bar
+from ..workers import Scheduler, spread
 from . import checks
 from .grid import Grid, draw
 from .manifest import MAPS, SPAN
 from .pictures import Picture
+from .reach import reach_attrs
 from .recordings import Survey, default_grid
 from .settings import Settings
 from .spans import cut
@@ -26,6 +30,7 @@ _BEYOND = (
     "the strongest return is beyond the default grid; if it is a person, pass gate=(near, far)"
 )
 _IN_A_GAP = "windows that lost too many frames to give a map are left out"
+_CAUTIONS = _BEYOND, _IN_A_GAP
 
 
 def from_pictures(
@@ -41,7 +46,13 @@ def from_pictures(
 
 
 def from_recordings(
-    table: pd.DataFrame, recordings: Sequence[Survey], settings: Settings, *, progress: bool
+    table: pd.DataFrame,
+    recordings: Sequence[Survey],
+    settings: Settings,
+    *,
+    cache: FilePath | None = None,
+    scheduler: Scheduler = None,
+    progress: bool,
 ) -> xr.DataArray:
     """Cut each row's recording into samples, and draw each sample's maps on one grid."""
     views = settings.views or MAPS
@@ -55,42 +66,70 @@ def from_recordings(
     members: dict[Survey, list[int]] = {}
     for sample, recording in enumerate(recordings):
         members.setdefault(recording, []).append(sample)
-    # Each finding, with the samples that it concerns.
-    faults: dict[str, list[int]] = {}
-    cautions: dict[str, list[int]] = {}
+    findings = np.full(len(samples), "", object)
+    kept = Cache(cache, "maps", "radardsp", settings, grid)
 
-    def fill(raw: xr.DataArray, sample: int) -> None:
-        start, end = spans[sample]
-        part = _between(raw, start, end)
-        try:
-            if settings.doppler:
-                power = maps(part, **settings.options)
-            else:
-                power = {"range_time": range_time(part, **settings.options)}
-            images[sample] = draw(power, views, grid, settings.size, start)
-            if not settings.grid and _strongest_is_beyond(power["range_time"], grid):
-                cautions.setdefault(_BEYOND, []).append(sample)
-        except ValueError as error:
-            expected = (end - start) / recordings[sample].step
-            if settings.window and part.sizes[Blocks(raw).slow] < expected - 1:
-                cautions.setdefault(_IN_A_GAP, []).append(sample)
-            else:
-                faults.setdefault(str(error), []).append(sample)
-        advance()
-
-    def fill_all(recording: Survey) -> None:
-        parallel_map(partial(fill, recording.load()), members[recording])
-
-    def describe(findings: dict[str, list[int]]) -> list[str]:
-        return [f"{text}: {_some(samples.iloc[sorted(rows)])}" for text, rows in findings.items()]
+    def key(recording: Survey, spans: np.ndarray) -> tuple[object, ...]:
+        return recording.fingerprint, recording.stamp, spans
 
     with progress_bar("Making maps", len(samples), show=progress) as advance:
-        parallel_map(fill_all, members)
-    checks.report("the study", describe(faults), describe(cautions))
+
+        def fill(recording: Survey, drawn: dict[str, np.ndarray]) -> None:
+            rows = members[recording]
+            images[rows], findings[rows] = drawn["images"], drawn["findings"]
+            advance(len(rows))
+
+        def done(part: tuple[Survey, np.ndarray], drawn: dict[str, np.ndarray]) -> None:
+            if set(drawn["findings"]) <= {"", *_CAUTIONS}:
+                kept.put(key(*part), drawn)
+            fill(part[0], drawn)
+
+        missing = []
+        for recording, rows in members.items():
+            if drawn := kept.get(key(recording, spans[rows])):
+                fill(recording, drawn)
+            else:
+                missing.append((recording, spans[rows]))
+        spread(partial(_draw_spans, settings, grid), missing, done, scheduler)
+    found = {
+        text: f"{text}: {_some(rows)}"
+        for text, rows in samples.groupby(findings, sort=False)
+        if text
+    }
+    cautions = [found.pop(text) for text in _CAUTIONS if text in found]
+    checks.report("the study", list(found.values()), cautions)
     study = _labelled(images, samples, replace(settings, grid=grid))
-    if _IN_A_GAP in cautions:
-        study = study.drop_isel(sample=cautions[_IN_A_GAP])
+    study = study.assign_attrs(reach_attrs(recordings, samples["recording"]))
+    if _IN_A_GAP in findings:
+        study = study.isel(sample=findings != _IN_A_GAP)
     return study.assign_attrs(simulated=1) if any(r.simulated for r in members) else study
+
+
+def _draw_spans(
+    settings: Settings, grid: Grid, part: tuple[Survey, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Return the images of one recording's samples, and each one's fault, caution or ``""``."""
+    (recording, spans), views = part, settings.views or ()
+    raw = recording.load()
+    images = np.zeros((len(spans), len(views), settings.size, settings.size), np.float32)
+
+    def fill(sample: int) -> str:
+        start, end = spans[sample]
+        frames = _between(raw, start, end)
+        try:
+            if settings.doppler:
+                power = maps(frames, **settings.options)
+            else:
+                power = {"range_time": range_time(frames, **settings.options)}
+            images[sample] = draw(power, views, grid, settings.size, start)
+        except ValueError as error:
+            expected = (end - start) / recording.step
+            in_a_gap = settings.window and frames.sizes[Blocks(raw).slow] < expected - 1
+            return _IN_A_GAP if in_a_gap else str(error)
+        beyond = not settings.grid and _strongest_is_beyond(power["range_time"], grid)
+        return _BEYOND if beyond else ""
+
+    return {"findings": np.array(parallel_map(fill, range(len(spans)))), "images": images}
 
 
 def _grid(lengths: np.ndarray, recordings: Sequence[Survey], settings: Settings) -> Grid:

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from unicodedata import normalize
 
@@ -34,8 +35,8 @@ def column_name(heading: str) -> str:
     return f"manifest_{name}" if name in _TAKEN else name
 
 
-def read_manifest(path: Path) -> pd.DataFrame:
-    """Return the rows below the header, which is the first line with a ``label`` cell."""
+def read_manifest(path: Path, keys: Sequence[str] = ("label",)) -> pd.DataFrame:
+    """Return the rows below the header, which is the first line with one of ``keys`` as a cell."""
     if path.stat().st_size > _MAX_BYTES:
         raise ValueError(f"{path} is over {_MAX_BYTES >> 20} MB, too large for a manifest")
     try:
@@ -43,7 +44,7 @@ def read_manifest(path: Path) -> pd.DataFrame:
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8' ({error})") from None
     try:
-        return _table(_rows(text))
+        return _table(_rows(text, keys))
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -85,17 +86,18 @@ def one_spelling(column: pd.Series) -> pd.Series:
     return column.map(spelling)
 
 
-def _rows(text: str) -> Rows:
+def _rows(text: str, keys: Sequence[str]) -> Rows:
     lines = io.StringIO(text).readlines()
     for skipped, line in enumerate(lines[:100]):
         for separator in _SEPARATORS:
-            headings = [cell.strip().strip("\"'").lower() for cell in line.split(separator)]
-            if "label" in headings and sum(map(bool, headings)) > 1:
+            headings = [column_name(cell.strip().strip("\"'")) for cell in line.split(separator)]
+            # One word alone could be a title, unless it is all that is asked for.
+            if set(keys) & set(headings) and (sum(map(bool, headings)) > 1 or "label" not in keys):
                 reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
                 rows = [(skipped + reader.line_num, list(map(str.strip, row))) for row in reader]
                 return {number: row for number, row in rows if not _is_blank(row)}
     raise ValueError(
-        "no header with a 'label' column; a manifest starts with a line such as "
+        f"no header with a {keys[0]!r} column; a manifest starts with a line such as "
         f"'path,subject,label', but this starts with {text.lstrip()[:60]!r}"
     )
 

@@ -11,6 +11,7 @@ import xarray as xr
 
 from ..files import FilePath
 from ..readers.recording import HealthWarning
+from ..workers import Scheduler
 from . import checks
 from .building import from_pictures, from_recordings
 from .folders import list_folder
@@ -35,6 +36,8 @@ def read_study(
     grid: Grid | None = None,
     window: float | None = None,
     hop: float | None = None,
+    cache: FilePath | None = None,
+    scheduler: Scheduler = None,
     progress: bool = True,
     **options: Any,
 ) -> xr.DataArray:
@@ -61,6 +64,10 @@ def read_study(
     window, hop
         Cut each labelled span into samples of ``window`` seconds, every ``hop`` seconds (half a
         window by default). Without ``window``, each row is one sample.
+    cache
+        A folder that keeps each recording's maps, so that an interrupted call resumes.
+    scheduler
+        A Dask client, cluster or address. Its workers read the files, under the same paths.
     **options
         Passed to ``rd.maps``: ``chain``, ``clutter``, ``gate`` and so on.
 
@@ -85,7 +92,33 @@ def read_study(
         views = tuple(map(column_name, [views] if isinstance(views, str) else views))
     settings = Settings(size=size, views=views, grid=grid, window=window, hop=hop, options=options)
     table, folder = _table(Path(source), pattern)
-    columns = choose_columns(file_columns(table), views)
+    return from_table(
+        table,
+        folder,
+        settings,
+        source=source,
+        by=by,
+        required=["label"],
+        cache=cache,
+        scheduler=scheduler,
+        progress=progress,
+    )
+
+
+def from_table(
+    table: pd.DataFrame,
+    folder: Path,
+    settings: Settings,
+    *,
+    source: FilePath,
+    by: str | None = None,
+    required: Sequence[str] = (),
+    cache: FilePath | None = None,
+    scheduler: Scheduler = None,
+    progress: bool = True,
+) -> xr.DataArray:
+    """Check and open the files that a `tidied` table names, and make the study."""
+    columns = choose_columns(file_columns(table), settings.views)
     files, by = table[columns], _grouping(table, by)
     if columns != ["path"]:
         settings = replace(settings, views=tuple(columns))
@@ -93,20 +126,26 @@ def read_study(
     of_pictures = files.map(is_picture).to_numpy().sum() > (files != "").to_numpy().sum() / 2
     if of_pictures:
         settings = _for_pictures(settings, columns)
+    keep_bytes = _KEEP_BYTES / len(files)
+    if scheduler is not None:  # workers start in other folders, and frames are slow to send
+        folder, keep_bytes = folder.absolute(), 0
 
     def open_file(path: Path) -> Any:
         if is_picture(path.name) != of_pictures:
             raise ValueError("a study is made either of images or of recordings, not of both")
         if of_pictures:
-            return read_picture(path, size)
-        return open_recording(path, folder, _KEEP_BYTES / len(files), doppler=settings.doppler)
+            return read_picture(path, settings.size)
+        return open_recording(path, folder, keep_bytes, doppler=settings.doppler)
 
     # The cautions below repeat these warnings with the name of each file.
     with warnings.catch_warnings(action="ignore", category=HealthWarning):
-        contents, faults = open_all(files, folder, open_file, progress=progress)
+        contents, faults = open_all(
+            files, folder, open_file, scheduler=scheduler, progress=progress
+        )
     fingerprints = files.map(lambda name: contents[name].fingerprint if name in contents else name)
     table["recording"] = checks.recording_names(files, fingerprints)
-    faults += checks.empty_cells(table, list(dict.fromkeys(["label", *columns, by or "label"])))
+    filled = dict.fromkeys([*required, *columns, *filter(None, [by])])
+    faults += checks.empty_cells(table, list(filled))
     cautions = []
     if not of_pictures:
         cautions += [f"{name}: {note}" for name in contents for note in contents[name].health]
@@ -123,7 +162,9 @@ def read_study(
         return from_pictures(table, [[contents[n] for n in row] for row in files.values], settings)
     recordings = [contents[name] for name in files.iloc[:, 0]]
     with warnings.catch_warnings(action="ignore", category=HealthWarning):
-        return from_recordings(table, recordings, settings, progress=progress)
+        return from_recordings(
+            table, recordings, settings, cache=cache, scheduler=scheduler, progress=progress
+        )
 
 
 def _table(source: Path, pattern: str | None) -> tuple[pd.DataFrame, Path]:
@@ -136,11 +177,16 @@ def _table(source: Path, pattern: str | None) -> tuple[pd.DataFrame, Path]:
             'a folder and a pattern such as "{subject}/{label}_*.npy"'
         )
     table = list_folder(source, pattern) if pattern else read_manifest(source)
+    return tidied(table), source if pattern else source.parent
+
+
+def tidied(table: pd.DataFrame) -> pd.DataFrame:
+    """Give paths forward slashes, values one spelling each, and times as numbers."""
     paths = file_columns(table)
     for name in table.columns.difference(SPAN):
         column = table[name]
         table[name] = column.str.replace("\\", "/") if name in paths else one_spelling(column)
-    return with_seconds(table), source if pattern else source.parent
+    return with_seconds(table)
 
 
 def _grouping(table: pd.DataFrame, by: str | None) -> str | None:

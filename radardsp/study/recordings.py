@@ -1,7 +1,7 @@
 """What has to be known of each recording before a grid can be chosen for them all."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -10,10 +10,12 @@ import numpy as np
 import xarray as xr
 
 from ..axes import require
+from ..cache import digest
 from ..dsp.profiles import Profiles
 from ..dsp.ranging import top_speed
 from ..dsp.slow_time import timing
 from ..readers.dispatch import read
+from ..readers.ti.folder import numbered_parts
 from .grid import Grid
 
 # The default grid stops here, however much further the radar reaches: across a large room, and
@@ -31,7 +33,8 @@ class Survey:
 
     name: str
     load: Callable[[], xr.DataArray]
-    fingerprint: str
+    fingerprint: str  # the same for copies in any format
+    stamp: str  # changes with anything else that its maps depend on
     simulated: bool
     health: tuple[str, ...]
     start: float  # s
@@ -48,9 +51,18 @@ def open_recording(path: Path, folder: Path, keep_bytes: float, *, doppler: bool
     has_its_own = path.with_name(config.name).is_file() or (path / config.name).is_file()
     load = partial(read, path, config=config if config.is_file() and not has_its_own else None)
     raw = load()
-    if raw.nbytes > keep_bytes:
-        return survey(str(path), raw, load, doppler=doppler)
-    return survey(str(path), raw.load(), lambda: raw, doppler=doppler)
+    kept = raw.load() if raw.nbytes <= keep_bytes else None
+    found = survey(str(path), raw, load if kept is None else lambda: kept, doppler=doppler)
+    if raw.size <= _HASHED_SAMPLES:
+        return found
+    return replace(found, stamp=digest(found.stamp, _last_changes(path)))
+
+
+def _last_changes(path: Path) -> list[tuple[int, int, int]]:
+    """What shows an edit between the frames that were hashed."""
+    numbered = numbered_parts(path).values() if path.suffix.lower() == ".bin" else ()
+    states = (file.stat() for file in (path, *numbered, *sorted(path.rglob("*"))) if file.is_file())
+    return [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
 
 
 def survey(
@@ -79,6 +91,7 @@ def survey(
         name,
         load,
         sha256(content.tobytes()).hexdigest() if content.any() else str(Path(name).resolve()),
+        digest(raw.sizes, raw.attrs, {name: raw.coords.variables[name] for name in raw.coords}),
         bool(raw.attrs.get("simulated")),
         tuple(note for topic, note in raw.attrs.items() if topic.startswith("health_")),
         float(times[0]),

@@ -6,12 +6,13 @@ from typing import TypeVar
 
 import pandas as pd
 
-from ..runtime import parallel_map
 from ..terminal import progress_bar
+from ..workers import Scheduler, spread
 from .manifest import MAPS, SPAN, folded
 from .pictures import is_picture
 
 Content = TypeVar("Content")
+Listings = dict[Path, dict[str, list[Path]]]  # by folder and folded name
 
 
 def file_columns(table: pd.DataFrame) -> list[str]:
@@ -45,27 +46,43 @@ def choose_columns(columns: list[str], views: Sequence[str] | None) -> list[str]
 
 
 def open_all(
-    files: pd.DataFrame, folder: Path, read: Callable[[Path], Content], *, progress: bool
+    files: pd.DataFrame,
+    folder: Path,
+    read: Callable[[Path], Content],
+    *,
+    scheduler: Scheduler,
+    progress: bool,
 ) -> tuple[dict[str, Content], list[str]]:
     """Read each named file once, on all cores. Return the contents, and a line for each failure."""
     names = [name for name in pd.unique(files.to_numpy().ravel()) if name]
-    listings: dict[Path, dict[str, list[Path]]] = {}
-
-    def attempt(name: str) -> Content | str:
+    results: dict[str, Content | Exception] = {}
+    located, listings = [], Listings()
+    for name in names:
         try:
-            return read(_locate(folder, name, listings))
+            located.append((name, _locate(folder, name, listings)))
         except (OSError, ValueError) as error:
-            return f"{name} cannot be read: {error}"
-        finally:
-            advance()
+            results[name] = error
 
-    with progress_bar("Reading files", len(names), show=progress) as advance:
-        results = dict(zip(names, parallel_map(attempt, names), strict=True))
-    contents = {name: result for name, result in results.items() if not isinstance(result, str)}
-    return contents, [result for result in results.values() if isinstance(result, str)]
+    def attempt(file: tuple[str, Path]) -> Content | Exception:
+        try:
+            return read(file[1])
+        except (OSError, ValueError) as error:
+            return ValueError(str(error))  # without the traceback, which holds the file's data
+
+    def done(file: tuple[str, Path], result: Content | Exception) -> None:
+        results[file[0]] = result
+        advance()
+
+    with progress_bar("Reading files", len(located), show=progress) as advance:
+        spread(attempt, located, done, scheduler)
+    found = [(name, results[name]) for name in names]
+    contents = {name: result for name, result in found if not isinstance(result, Exception)}
+    return contents, [
+        f"{name} cannot be read: {why}" for name, why in found if name not in contents
+    ]
 
 
-def _locate(folder: Path, name: str, listings: dict[Path, dict[str, list[Path]]]) -> Path:
+def _locate(folder: Path, name: str, listings: Listings) -> Path:
     """Follow a path as Windows would, where the manifest may have been made: in any letter case."""
     if (folder / name).exists():
         return folder / name

@@ -23,6 +23,7 @@ from .options import (
     Overwrite,
     Pattern,
     RecipeName,
+    Scheduler,
     Seed,
     Size,
     Split,
@@ -30,7 +31,7 @@ from .options import (
     Window,
     caution,
     given,
-    prepare,
+    resumable,
     summarise,
 )
 
@@ -55,14 +56,14 @@ def evaluate(
     window: Window = None,
     hop: Hop = None,
     chain: Chain = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Cross-validate a network on your recordings or images."""
-    with plain_messages():
-        prepare(out, overwrite)
-        study = rd.read_study(manifest, **given(context, READING))
+    """Cross-validate a network on your recordings or images. Rerun to resume."""
+    with plain_messages(), resumable(out, overwrite, scheduler) as work:
+        study = rd.read_study(manifest, **given(context, READING), **work)
         result = rn.cross_validate(
-            study, model, recipe=recipe, fusion=fusion, **given(context, _TRAINING)
+            study, model, recipe=recipe, fusion=fusion, **given(context, _TRAINING), **work
         )
         summarise(rn.write_results(result, out, study=study, overwrite=overwrite), out)
 
@@ -87,13 +88,15 @@ def compare(
     window: Window = None,
     hop: Hop = None,
     chain: Chain = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Compare networks, recipes, views and fusion rules on the same folds."""
-    with plain_messages():
-        prepare(out, overwrite, files=())
-        study = rd.read_study(manifest, **given(context, READING))
-        options = {"out": out, "overwrite": overwrite, **given(context, _TRAINING)}
+    """Compare networks, recipes, views and fusion rules on the same folds. Rerun to resume."""
+    from ..training.comparison import TABLES
+
+    with plain_messages(), resumable(out, overwrite, scheduler, TABLES) as work:
+        study = rd.read_study(manifest, **given(context, READING), **work)
+        options = {"out": out, "overwrite": overwrite, **given(context, _TRAINING), **work}
         comparison = rn.compare(study, model or "mdscnet", recipe or "default", **options)
         shown = comparison.table.filter(regex="^(?!accuracy_)")
         typer.echo(shown.to_string(index=False, float_format="{:.3f}".format))

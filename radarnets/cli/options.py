@@ -1,6 +1,8 @@
 """The options and steps that several commands share."""
 
-from contextlib import suppress
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +26,9 @@ Window = Annotated[float | None, Option(help="Cut recordings into this many seco
 Hop = Annotated[float | None, Option(help="Seconds between windows.")]
 Chain = Annotated[str | None, Option(help="A paper's maps: sercnet or mdscnet.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results in that folder.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Of a Dask cluster that does the work.")
+]
 
 READING = "size", "by", "views", "pattern", "window", "hop", "chain"
 
@@ -47,10 +52,39 @@ def prepare(out: Path, overwrite: bool, files: tuple[str, ...] | None = None) ->
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
+@contextmanager
+def resumable(
+    out: Path, overwrite: bool, scheduler: str | None, files: tuple[str, ...] | None = None
+) -> Iterator[dict[str, Any]]:
+    """Hold ``out`` for this run. Yield the arguments that keep its work there, and spread it."""
+    from radardsp.files import exclusive
+    from radardsp.workers import connected
+
+    advice = "finished work is kept, and the same command resumes"
+    with exclusive(out):
+        prepare(out, overwrite, files)
+        try:
+            with connected(scheduler) as client:
+                yield {"cache": out / "cache", "scheduler": client}
+        except KeyboardInterrupt:
+            typer.echo(f"Interrupted; {advice}.", err=True)
+            raise
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise OSError(f"there is no room to write in {out}; {advice}") from error
+            raise
+
+
 def summarise(scores: dict[str, Any], out: Path) -> None:
     rows = scores["views"] | {f"fused, {rule}": own for rule, own in scores["rules"].items()}
     for name, own in rows.items():
         typer.echo(f"{name:<18} accuracy {own['accuracy']:6.1%}   F1 {own['f1']:6.1%}")
+    if falls := scores["falls"]:
+        rates = (falls[name]["value"] for name in ("recall", "false_alarm_rate"))
+        recall, alarms = ("n/a" if rate is None else f"{rate:.1%}" for rate in rates)
+        typer.echo(f"{'falls':<18} recall   {recall:>6}   false alarms {alarms}")
+    if failed := scores["failed_folds"]:
+        typer.echo(f"Failed folds, whose samples are not scored: {', '.join(map(str, failed))}")
     caution(scores)
     typer.echo(f"Report: {out / 'report.html'}")
 

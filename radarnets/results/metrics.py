@@ -8,6 +8,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from .fusion import by_rule, by_view
 from .layout import column_in_result
+from .reliability import reliability
 
 
 def scores(result: xr.Dataset) -> dict[str, Any]:
@@ -18,6 +19,9 @@ def scores(result: xr.Dataset) -> dict[str, Any]:
     ``f1`` as means over the classes that occur or are predicted; the same for each class in
     ``per_class``; and ``confusion``, with a row for each true class in the order of ``classes``.
     ``subjects`` has an entry for each subject, and ``groups`` for each value of another ``by``.
+    ``interval`` is the accuracy's 95% interval over subjects, ``falls`` has the ``recall`` and
+    ``false_alarm_rate`` of the classes named as falls, and ``calibration`` compares confidence with
+    accuracy. Samples of failed folds are left out of all these, and ``failed_folds`` lists them.
 
     Examples
     --------
@@ -30,6 +34,7 @@ def scores(result: xr.Dataset) -> dict[str, Any]:
     """
     if "label" not in result.coords:
         raise ValueError("the result has no 'label' to score against")
+    failed, result = failed_folds(result), without_failed(result)
     truth, predicted = result["label"].values, result["predicted"].values
     classes = np.union1d(result["class"].values, truth)
     folds = result["test_fold"].values if "test_fold" in result else np.zeros(len(truth))
@@ -48,11 +53,27 @@ def scores(result: xr.Dataset) -> dict[str, Any]:
         "classes": list(map(str, classes)),
         "simulated": bool(result.attrs.get("simulated")),
         "subject_independent": bool(result.attrs.get("subject_independent")),
+        "failed_folds": failed,
+        **reliability(result),
         "views": {view: score(decisions) for view, decisions in by_view(result).items()},
         "rules": {rule: score(decisions) for rule, decisions in by_rule(result).items()},
         "subjects": per_value("subject"),
         "groups": per_value(column_in_result(by)) if by not in ("subject", "recording") else {},
     }
+
+
+def without_failed(result: xr.Dataset) -> xr.Dataset:
+    if not failed_folds(result):
+        return result
+    if result["fold_failed"].all():
+        raise ValueError("every sample is from a failed fold, so there is nothing to score")
+    return result.isel(sample=~result["fold_failed"].values)
+
+
+def failed_folds(result: xr.Dataset) -> list[int]:
+    if "fold_failed" not in result:
+        return []
+    return np.unique(result["test_fold"].values[result["fold_failed"].values]).tolist()
 
 
 def _score(

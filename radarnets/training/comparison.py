@@ -1,6 +1,8 @@
 """Several networks or recipes on the same folds."""
 
+import inspect
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,17 +13,26 @@ import flax.linen as nn
 import pandas as pd
 import xarray as xr
 
-from radardsp.files import FilePath, atomic
+from radardsp.cache import code_version, digest
+from radardsp.files import FilePath, exclusive, together
+from radardsp.storage import load
 
 from ..models import LINE_UPS
-from ..results.folder import FILES, check_free, write_results, write_table
+from ..results.folder import FILES, check_free, write_results
+from ..results.metrics import failed_folds
 from ..results.statistics import score_table, significance
+from ..results.tables import write_table
 from .costs import costs
+from .engine import DivergedError
 from .evaluation import cross_validate
-from .inputs import choose_recipe, programs_for, unpack
+from .identity import identity
+from .inputs import choose_recipe, programs_for
 from .recipes import Recipe
+from .samples import unpack
 
 TABLES = "comparison.csv", "anova.csv", "pairs.csv"
+_STAMP = "comparison_stamp"
+_WITHOUT_EFFECT = {"folds_at_once", "cache", "scheduler", "progress"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,9 @@ def compare(
 
     Give names, or a mapping from names of your own to modules or recipes. ``"ablation"``,
     ``"mdscnet_paper"`` and ``"sercnet_paper"`` each stand for the networks of a paper's table.
-    With ``out``, each candidate's results go to a folder of its own as soon as it is finished.
+    With ``out``, each candidate's results go to a folder of its own as soon as it is finished,
+    and the same call resumes after an interruption. A candidate whose folds all fail has no result,
+    and no scores in the table.
 
     Examples
     --------
@@ -65,28 +78,86 @@ def compare(
     if not candidates or len(set(folders.values())) < len(folders):
         raise ValueError(f"the candidates are {list(candidates)}, but must be named apart")
     if out is not None:
-        files = [*TABLES, *(f"{folder}/{name}" for folder in folders.values() for name in FILES)]
-        check_free(out, files, overwrite=overwrite)
+        options = {"cache": Path(out, "cache"), **options}
+        check_free(out, TABLES, overwrite=overwrite)
 
     # Measured first, so that a candidate that cannot run is found before hours of training.
     samples = unpack(study)
     classes, image = len(samples.encode_labels()[0]), samples.images.shape[2:]
-    measured = {
-        name: costs(programs_for(model, classes, choose_recipe(recipe, None)), image)
-        for name, (model, recipe) in candidates.items()
+    chosen = {name: choose_recipe(recipe, None) for name, (_, recipe) in candidates.items()}
+    programs = {name: programs_for(candidates[name][0], classes, chosen[name]) for name in chosen}
+    measured = pd.DataFrame.from_dict(
+        {name: costs(programs[name], image) for name in chosen}, "index"
+    )
+
+    def evaluate(name: str) -> xr.Dataset | None:
+        try:
+            return cross_validate(study, candidates[name][0], recipe=chosen[name], **options)
+        except DivergedError as error:
+            warnings.warn(f"{name} is not scored: {error}", stacklevel=2)
+            return None
+
+    if out is None:
+        return _conclude({name: evaluate(name) for name in candidates}, measured)
+    with exclusive(out):
+        shared = digest(code_version("radarnets"), study, _deciding(options))
+        stamps = {
+            name: digest(shared, identity(model, programs[name], chosen[name], image))
+            for name, (model, _) in candidates.items()
+        }
+        results = {
+            name: None if overwrite else _finished(Path(out, folders[name]), stamps[name])
+            for name in candidates
+        }
+        for name in [name for name, result in results.items() if result is None]:
+            results[name] = result = evaluate(name)
+            folder = Path(out, folders[name])
+            if overwrite:  # nothing old may stand beside the new results
+                for old in (*(Path(out, table) for table in TABLES), *map(folder.joinpath, FILES)):
+                    old.unlink(missing_ok=True)
+            if result:
+                write_results(result.assign_attrs({_STAMP: stamps[name]}), folder, study=study)
+        comparison = _conclude(results, measured)
+        with together(out, TABLES, overwrite=overwrite) as paths:
+            tables = comparison.table, comparison.anova, comparison.pairs
+            for table, path in zip(tables, paths, strict=True):
+                write_table(table, path)
+    return comparison
+
+
+def _conclude(outcomes: Mapping[str, xr.Dataset | None], measured: pd.DataFrame) -> Comparison:
+    results = {name: result for name, result in outcomes.items() if result}
+    if not results:
+        raise DivergedError("every fold of every candidate failed; try a lower learning_rate")
+    every = next(iter(results.values())).sizes["fold"]
+    failed = [len(failed_folds(result)) if result else every for result in outcomes.values()]
+    listed = pd.DataFrame({"candidate": list(outcomes), "failed_folds": failed})
+    table = listed[["candidate"]].merge(score_table(results), "left").merge(listed)
+    return Comparison(results, table.join(measured, on="candidate"), *significance(results))
+
+
+def _deciding(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `cross_validate` that change a result, defaults included."""
+    arguments = inspect.signature(cross_validate).bind_partial(**options)
+    arguments.apply_defaults()
+    return {
+        name: value for name, value in arguments.arguments.items() if name not in _WITHOUT_EFFECT
     }
-    results = {}
-    for name, (model, recipe) in candidates.items():
-        results[name] = cross_validate(study, model, recipe=recipe, **options)
-        if out is not None:
-            write_results(results[name], Path(out, folders[name]), study=study, overwrite=overwrite)
-    table = score_table(results).join(pd.DataFrame.from_dict(measured, "index"), on="candidate")
-    tables = table, *significance(results)
-    if out is not None:
-        for name, content in zip(TABLES, tables, strict=True):
-            with atomic(Path(out, name), overwrite=overwrite) as partial:
-                write_table(content, partial)
-    return Comparison(results, *tables)
+
+
+def _finished(folder: Path, stamp: str) -> xr.Dataset | None:
+    """Return what an interrupted run of this comparison wrote, and refuse any other result."""
+    with exclusive(folder):
+        if not (folder / "result.nc").exists():
+            check_free(folder, overwrite=False)
+            return None
+        result = load(folder / "result.nc")
+    if result.attrs.pop(_STAMP, None) != stamp:
+        raise FileExistsError(
+            f"{folder} holds results of other data, settings or code; "
+            "choose another folder, or pass overwrite=True (--overwrite)"
+        )
+    return result
 
 
 def _by_name(

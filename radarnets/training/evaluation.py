@@ -1,27 +1,26 @@
 """Cross-validation: train every view of every fold, and test each on what it has not seen."""
 
 import json
+import warnings
 from dataclasses import asdict
-from typing import NamedTuple
 
 import flax.linen as nn
 import numpy as np
 import xarray as xr
 
+from radardsp.cache import Cache
+from radardsp.files import FilePath
 from radardsp.study.manifest import column_name
+from radardsp.workers import Scheduler
 
 from ..results.fusion import DEFAULT_RULE, check_rule, fuse
 from ..results.layout import labelled_result
 from ..results.weighting import weigh_views
 from . import engine, splits
-from .inputs import check_seed, choose_recipe, programs_for, unpack
+from .identity import identity
+from .inputs import check_seed, choose_recipe, programs_for
 from .recipes import Recipe
-
-
-class _Outcome(NamedTuple):
-    validated: np.ndarray  # probabilities
-    tested: np.ndarray
-    loss: np.ndarray
+from .samples import unpack
 
 
 def cross_validate(
@@ -36,6 +35,8 @@ def cross_validate(
     fusion: str = DEFAULT_RULE,
     seed: int = 0,
     folds_at_once: int | None = None,
+    cache: FilePath | None = None,
+    scheduler: Scheduler = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Train one network for each view of each fold, and predict the samples that it left out.
@@ -56,12 +57,17 @@ def cross_validate(
         aside to measure the views' weights.
     folds_at_once
         The length of the ``vmap`` axis. By default it is chosen to suit the device.
+    cache
+        A folder that keeps each finished fold, so that an interrupted call resumes.
+    scheduler
+        A Dask client, cluster or address, whose workers then train the folds.
 
     Returns
     -------
     For each tested sample: the study's columns, ``probability`` (view, class), ``fused`` (class),
     ``predicted``, ``test_fold``, and that fold's ``validation_accuracy`` and ``weight`` (view).
-    Also ``loss`` (fold, view, epoch).
+    Also ``loss`` (fold, view, epoch). If a loss or an output is not finite, that fold's samples
+    have ``fold_failed`` set and no prediction, and are not scored. It is an error if all fail.
 
     Examples
     --------
@@ -75,52 +81,82 @@ def cross_validate(
     samples, chosen = unpack(study), choose_recipe(recipe, epochs)
     classes, labels = samples.encode_labels()
     programs = programs_for(model, len(classes), chosen)
+    name = model if isinstance(model, str) else type(model).__name__
     table, views = samples.table, samples.views
     by = column_name(by) if column_name(by) in table else by
     made = splits.make_folds(
         table, split=split, by=by, folds=folds, validate=len(views) > 1, seed=seed
     )
 
-    def test(job: engine.Job, trained: engine.Trained) -> _Outcome:
+    def test(job: engine.Job, trained: engine.Trained) -> dict[str, np.ndarray]:
         validated, tested = (
-            programs.predict(trained.variables, job.view_name, samples.images[rows, job.view])
-            for rows in (made[job.fold].validation, made[job.fold].test)
+            programs.predict(trained.variables, job.view_name, images[rows, job.view])
+            for rows in held_out[job.fold]
         )
-        return _Outcome(validated, tested, trained.loss)
+        finite = np.logical_and.accumulate(np.isfinite(trained.loss))
+        return {
+            "validated": validated,
+            "tested": tested,
+            "loss": np.where(finite, trained.loss, np.nan),
+        }
 
+    images, held_out = samples.images, [(fold.validation, fold.test) for fold in made]
+    kept = None
+    if cache is not None:
+        network = identity(model, programs, chosen, images.shape[2:])
+        kept = Cache(cache, "folds", "radarnets", network, seed, images, labels, held_out)
     jobs = [
-        engine.Job(number, view, name, fold.train)
+        engine.Job(number, view, view_name, fold.train)
         for number, fold in enumerate(made)
-        for view, name in enumerate(views)
+        for view, view_name in enumerate(views)
     ]
     outcomes = engine.train(
         programs,
         chosen,
-        samples.images,
+        images,
         labels,
         jobs,
         test,
         seed=seed,
+        strict=False,
+        kept=kept,
+        scheduler=scheduler,
         folds_at_once=folds_at_once,
         progress=progress,
     )
 
-    probability = np.empty((len(table), len(views), len(classes)), np.float32)
-    accuracy, weight = np.empty((2, *probability.shape[:2]))
+    probability = np.full((len(table), len(views), len(classes)), np.nan, np.float32)
+    accuracy, weight = np.full((2, *probability.shape[:2]), np.nan)
     test_fold = np.full(len(table), -1)
-    loss = np.full((len(made), len(views), max(len(o.loss) for o in outcomes)), np.nan, np.float32)
-    for number, (_, validation, rows) in enumerate(made):
+    longest = max(len(outcome["loss"]) for outcome in outcomes)
+    loss = np.full((len(made), len(views), longest), np.nan, np.float32)
+    failures = {
+        job.fold: engine.divergence(job, outcome["loss"])
+        for job, outcome in zip(jobs, outcomes, strict=True)
+        if not all(np.isfinite(part).all() for part in outcome.values())
+    }
+    if len(failures) == len(made):
+        raise engine.DivergedError(f"every fold failed: {failures[0]}")
+    for number, (validation, rows) in enumerate(held_out):
         own = outcomes[number * len(views) : (number + 1) * len(views)]
-        probability[rows], test_fold[rows] = np.stack([o.tested for o in own], 1), number
-        validated = np.stack([o.validated for o in own], 1)
+        test_fold[rows] = number
+        loss[number, :, : len(own[0]["loss"])] = [o["loss"] for o in own]
+        if number in failures:
+            warnings.warn(
+                f"{name}: {len(rows)} samples are not scored, because {failures[number]}",
+                stacklevel=2,
+            )
+            continue
+        probability[rows] = np.stack([o["tested"] for o in own], 1)
+        validated = np.stack([o["validated"] for o in own], 1)
         accuracy[rows], weight[rows] = weigh_views(validated, labels[validation])
-        loss[number, :, : len(own[0].loss)] = [o.loss for o in own]
     result = labelled_result(study, views, classes, probability, accuracy, weight).assign(
         test_fold=("sample", test_fold),
+        fold_failed=("sample", np.isin(test_fold, list(failures))),
         loss=xr.DataArray(loss, {"epoch": 1 + np.arange(loss.shape[2])}, ("fold", "view", "epoch")),
     )
     result.attrs |= {
-        "model": model if isinstance(model, str) else type(model).__name__,
+        "model": name,
         "recipe": json.dumps(asdict(chosen)),
         "split": split,
         "by": by if split in splits.GROUPED else "recording",

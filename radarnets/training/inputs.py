@@ -1,56 +1,16 @@
-"""Check what the user passed, and unpack it for the engine."""
+"""Check what the user passed, and choose the programs that train it."""
 
-from dataclasses import dataclass, replace
+import copyreg
+from dataclasses import replace
 from functools import lru_cache
 from numbers import Integral
-from typing import Any
 
 import flax.linen as nn
-import numpy as np
-import pandas as pd
-import xarray as xr
 
 from ..models import build
 from .programs import Programs
 from .recipes import RECIPES, Recipe
-
-_DIMS = "sample", "view", "y", "x"
-
-
-@dataclass(frozen=True)
-class Samples:
-    images: np.ndarray  # sample, view, y, x, channel
-    views: tuple[str, ...]
-    table: pd.DataFrame  # the study's coordinates along sample
-
-    def encode_labels(self) -> tuple[tuple[Any, ...], np.ndarray]:
-        """Return the sorted classes, and each sample's index among them."""
-        if "label" not in self.table or self.table["label"].isna().any():
-            raise ValueError("the study needs a 'label' for every sample")
-        labels, classes = pd.factorize(self.table["label"], sort=True)
-        if len(classes) < 2:
-            raise ValueError(f"every label is {classes[0]!r}; training needs at least two classes")
-        return tuple(classes.tolist()), labels.astype(np.int32)
-
-
-def unpack(study: xr.DataArray) -> Samples:
-    if not isinstance(study, xr.DataArray):
-        raise TypeError(f"study is a {type(study).__name__}, but must come from rd.read_study")
-    if "view" not in study.dims and "view" in study.coords:  # after study.sel(view="...")
-        study = study.expand_dims("view")
-    if set(study.dims) - {"channel"} != set(_DIMS) or not study.size:
-        raise ValueError(
-            f"the study has sizes {dict(study.sizes)}, but needs samples along {_DIMS}"
-        )
-    if "channel" not in study.dims:
-        study = study.expand_dims("channel")
-    images = np.asarray(study.transpose(*_DIMS, "channel").values, np.float32)
-    finite = np.isfinite(images).all((1, 2, 3, 4))
-    if not finite.all():
-        raise ValueError(f"sample {finite.argmin()} has pixels that are not finite")
-    along = {str(name): c.values for name, c in study.coords.items() if c.dims == ("sample",)}
-    table = pd.DataFrame({"recording": np.arange(len(images))} | along)
-    return Samples(images, tuple(map(str, study["view"].values)), table)
+from .samples import unpack as unpack
 
 
 def choose_recipe(recipe: str | Recipe, epochs: int | None) -> Recipe:
@@ -76,3 +36,5 @@ def programs_for(model: str | nn.Module, classes: int, recipe: Recipe) -> Progra
 
 
 _kept_programs = lru_cache(8)(Programs)
+# Compiled code cannot travel, so a Dask worker makes its own.
+copyreg.pickle(Programs, lambda own: (programs_for, (own.module, own.classes, own.recipe)))

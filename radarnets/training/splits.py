@@ -40,12 +40,11 @@ def make_folds(
         for number in range(1 if split == "random" else count):
             test, validation = parts == number, validate & (parts == (number + 1) % count)
             made.append(Fold(*map(np.flatnonzero, (~test & ~validation, validation, test))))
-    for fold in made:
-        if shared := _on_two_sides(table["recording"], fold):
-            raise ValueError(
-                f"recording {shared[0]!r} has samples in more than one {by}, so it would be both "
-                "trained and tested on; group by a column that keeps each recording whole"
-            )
+    if shared := _on_two_sides(table["recording"], made):
+        raise ValueError(
+            f"recording {shared[0]!r} has samples in more than one {by}, so it would be both "
+            "trained and tested on; group by a column that keeps each recording whole"
+        )
     return made
 
 
@@ -54,25 +53,20 @@ def hold_out(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Set a fifth of the subjects aside for validation; without that column, of the groups."""
     unit = next(name for name in ("subject", by, "recording") if name in table)
-    groups = table[unit].to_numpy()[rows]
-    names = np.unique(groups)
+    groups, names = pd.factorize(table[unit].iloc[rows], sort=True, use_na_sentinel=False)
     if len(names) < 2:
         raise ValueError(
             f"fusing views needs one {unit} to train on and another to validate on, besides any "
             "that is tested; add more, or choose a single view"
         )
     count = max(1, round(_VALIDATION_SHARE * len(names)))
-    held = np.isin(groups, np.random.default_rng(seed).choice(names, count, replace=False))
+    held = np.isin(groups, np.random.default_rng(seed).choice(len(names), count, replace=False))
     return rows[~held], rows[held]
 
 
 def subject_independent(table: pd.DataFrame, folds: list[Fold], split: str) -> bool:
     """Whether the split is known to test only on people whom training never saw."""
-    return (
-        split in GROUPED
-        and "subject" in table
-        and not any(_on_two_sides(table["subject"], fold) for fold in folds)
-    )
+    return split in GROUPED and "subject" in table and not _on_two_sides(table["subject"], folds)
 
 
 def _by_group(
@@ -80,14 +74,17 @@ def _by_group(
 ) -> Iterable[tuple[np.ndarray, np.ndarray]]:
     if by not in table:
         raise ValueError(f"by is {by!r}, but the study's columns are {', '.join(table.columns)}")
-    count = table[by].nunique()
+    groups, names = pd.factorize(table[by], sort=True)
+    if (groups < 0).any():
+        raise ValueError(f"sample {groups.argmin()} has no {by}")
+    count = len(names)
     if count < 2:
         raise ValueError(f"the study has only one {by}, so none can be left out")
     if folds is None:
-        return LeaveOneGroupOut().split(table, groups=table[by])
+        return LeaveOneGroupOut().split(table, groups=groups)
     if not 2 <= folds <= count:
         raise ValueError(f"folds is {folds}, but must be from 2 to the {count} values of {by}")
-    return GroupKFold(folds, shuffle=True, random_state=seed).split(table, groups=table[by])
+    return GroupKFold(folds, shuffle=True, random_state=seed).split(table, groups=groups)
 
 
 def _random_parts(table: pd.DataFrame, count: int, seed: int) -> np.ndarray:
@@ -105,6 +102,11 @@ def _random_parts(table: pd.DataFrame, count: int, seed: int) -> np.ndarray:
     return parts[table["recording"]].to_numpy()
 
 
-def _on_two_sides(column: pd.Series, fold: Fold) -> list[str]:
-    train, validation, test = (set(column.iloc[rows]) for rows in fold)
-    return sorted(train & validation | (train | validation) & test)
+def _on_two_sides(column: pd.Series, folds: list[Fold]) -> list[str]:
+    """Return the values that lie in two parts of the first fold that has any."""
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    for fold in folds:
+        sides = np.sum([np.bincount(codes[rows], minlength=len(values)) > 0 for rows in fold], 0)
+        if (sides > 1).any():
+            return sorted(values[sides > 1].tolist())
+    return []
