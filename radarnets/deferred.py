@@ -22,6 +22,8 @@ class Deferred(struct.PyTreeNode):
         return self.values.shape
 
     def resolve(self) -> jax.Array:
+        if self.untouched:
+            return self.values
         scaled = self.values * self.affine[0] + self.affine[1]
         return jax.nn.relu(scaled) if self.relu else scaled
 

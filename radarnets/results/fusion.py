@@ -1,5 +1,7 @@
 """One decision from several views: a weighted product, or the SE-RCNet paper's two rules."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -13,8 +15,9 @@ def _votes(probability: np.ndarray) -> np.ndarray:
 
 
 def _product(probability: np.ndarray, accuracy: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    evidence = (np.log(np.maximum(probability, LEAST_PROBABILITY)) * weight[..., None]).sum(1)
-    return np.exp(evidence - evidence.max(-1, keepdims=True))
+    xp = probability.__array_namespace__()
+    evidence = (xp.log(xp.maximum(probability, LEAST_PROBABILITY)) * weight[..., None]).sum(1)
+    return xp.exp(evidence - evidence.max(-1, keepdims=True))
 
 
 def _adaptive(probability: np.ndarray, accuracy: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -24,7 +27,7 @@ def _adaptive(probability: np.ndarray, accuracy: np.ndarray, weight: np.ndarray)
 
 def _majority(probability: np.ndarray, accuracy: np.ndarray, weight: np.ndarray) -> np.ndarray:
     votes = _votes(probability)
-    return np.sign(votes).sum(1) + votes.max(1) / 2
+    return (votes > 0).astype(votes.dtype).sum(1) + votes.max(1) / 2
 
 
 RULES = {"product": _product, "adaptive": _adaptive, "majority": _majority}
@@ -41,6 +44,7 @@ def combine(
     """Each class's share of the support, from ``probability`` (sample, view, class).
 
     ``accuracy`` and ``weight`` end in the view axis. A single view passes through unchanged.
+    The arrays may be JAX's, which is how an exported model gets its rule.
     """
     check_rule(rule)
     if probability.shape[1] == 1:
@@ -77,17 +81,24 @@ def fuse(result: xr.Dataset, rule: str = DEFAULT_RULE) -> xr.Dataset:
     fused = combine(probability.values, accuracy.values, weight.values, rule)
     return result.assign(
         fused=(("sample", "class"), fused),
-        predicted=("sample", result["class"].values[fused.argmax(-1)]),
+        predicted=("sample", _winners(result, fused)),
     ).assign_attrs(fusion=rule)
 
 
 def by_view(result: xr.Dataset) -> dict[str, np.ndarray]:
     """Each view's own decisions."""
-    winners = result["probability"].argmax("class").transpose("view", "sample").values
-    return dict(zip(map(str, result["view"].values), result["class"].values[winners], strict=True))
+    winners = _winners(result, result["probability"].transpose("view", "sample", "class").values)
+    return dict(zip(map(str, result["view"].values), winners, strict=True))
 
 
 def by_rule(result: xr.Dataset) -> dict[str, np.ndarray]:
     """Each rule's decisions, if there is more than one view to fuse."""
     rules = RULES if result.sizes["view"] > 1 else {}
     return {rule: fuse(result, rule)["predicted"].values for rule in rules}
+
+
+def _winners(result: xr.Dataset, support: np.ndarray) -> np.ndarray:
+    """The class with most support. A failed fold has none: empty text, or NaN among numbers."""
+    names, failed = result["class"].values[support.argmax(-1)], np.isnan(support).any(-1)
+    nothing: Any = "" if names.dtype.kind in "OU" else np.nan
+    return np.where(failed, nothing, names) if failed.any() else names

@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from .fusion import by_rule, by_view
-from .metrics import scores
+from .metrics import failed_folds, scores
 
 _SCORES = "accuracy", "mean_class_accuracy", "precision", "recall", "f1"
 _PAIR = [
@@ -84,6 +84,12 @@ def _families(results: Mapping[str, xr.Dataset]) -> Iterator[tuple[str, dict[str
     first = next(iter(results.values()))
     if not all(result["test_fold"].equals(first["test_fold"]) for result in results.values()):
         raise ValueError("results can be compared only if they have the same samples and folds")
+    # Pairs need the same subjects on both sides, so a fold that failed for any is left out for all.
+    failed = [fold for result in results.values() for fold in failed_folds(result)]
+    usable = ~np.isin(first["test_fold"].values, failed)
+    if not usable.any():
+        return iter(())
+    results = {name: result.isel(sample=usable) for name, result in results.items()}
     grid = {
         candidate: {
             name: _by_fold_and_subject(result, own)

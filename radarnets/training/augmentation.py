@@ -50,7 +50,8 @@ def frame(images: jax.Array, layout: Layout) -> jax.Array:
 
 def with_coordinates(images: jax.Array) -> jax.Array:
     """Append each pixel's row and column, from -1 to 1, as two channels."""
-    batch, height, width, _ = images.shape
-    axes = (np.linspace(-1, 1, length, dtype=np.float32) for length in (height, width))
-    grid = np.dstack(np.meshgrid(*axes, indexing="ij"))
-    return jnp.concatenate([images, jnp.broadcast_to(grid, (batch, *grid.shape))], -1)
+    rows, columns = (np.linspace(-1, 1, length, dtype=np.float32) for length in images.shape[1:3])
+    axes = rows[:, None, None], columns[:, None]
+    return jnp.concatenate(
+        [images, *(jnp.broadcast_to(a, (*images.shape[:3], 1)) for a in axes)], -1
+    )

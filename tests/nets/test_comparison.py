@@ -68,7 +68,7 @@ def test_compare_writes_each_candidate_and_the_tables(tmp_path, make_study, smal
     alone = rn.cross_validate(study, small, recipe=recipes["long"], progress=False)
     assert comparison.results["small long"].identical(alone)
     table = pd.read_csv(tmp_path / "comparison.csv").set_index(["candidate", "decision"])
-    assert table.shape[0] == 2 * 4
+    assert table.shape[0] == 2 * 5
     assert table.loc[("small long", "adaptive"), "accuracy"] == pytest.approx(
         rn.scores(alone)["accuracy"]
     )

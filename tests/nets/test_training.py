@@ -35,9 +35,9 @@ def test_an_accelerator_takes_all_the_folds_that_fit(make_study, small, monkeypa
     expected = rn.cross_validate(study, small, **QUICK)
 
     def spy(*arguments):
-        program, width, threads = compile_(*arguments)
-        widths.append((width, threads))
-        return program, width, threads
+        compiled = compile_(*arguments)
+        widths.append((compiled.width, compiled.threads))
+        return compiled
 
     jax.clear_caches()
     monkeypatch.setattr(engine, "_compile", spy)
@@ -140,7 +140,7 @@ def test_bad_pixels_and_a_diverged_loss_are_errors(make_study, small):
 
 
 def test_a_step_that_cannot_fit_is_refused(make_study, small, monkeypatch):
-    monkeypatch.setattr(engine, "_free_memory", lambda: 1)
+    monkeypatch.setattr(engine, "_free_memory", lambda device: 1)
     with pytest.raises(ValueError, match="smaller size"):
         rn.cross_validate(make_study(), small, **QUICK)
 
