@@ -11,13 +11,12 @@ import xarray as xr
 
 from ..cache import Cache
 from ..dsp.blocks import Blocks
-from ..dsp.views import maps, range_time
 from ..files import FilePath
 from ..runtime import parallel_map
 from ..terminal import progress_bar
 from ..workers import Scheduler, spread
 from . import checks
-from .grid import Grid, draw
+from .grid import VIEWS, Grid, draw
 from .manifest import MAPS, SPAN
 from .pictures import Picture
 from .reach import reach_attrs
@@ -56,8 +55,8 @@ def from_recordings(
 ) -> xr.DataArray:
     """Cut each row's recording into samples, and draw each sample's maps on one grid."""
     views = settings.views or MAPS
-    if not set(views) <= set(MAPS):
-        raise ValueError(f"views is {list(views)}, but recordings give only {', '.join(MAPS)}")
+    if not set(views) <= set(VIEWS):
+        raise ValueError(f"views is {list(views)}, but recordings give only {', '.join(VIEWS)}")
     settings = replace(settings, views=views)
     samples, recordings = cut(table, recordings, settings)
     spans = samples[list(SPAN)].to_numpy()
@@ -117,10 +116,7 @@ def _draw_spans(
         start, end = spans[sample]
         frames = _between(raw, start, end)
         try:
-            if settings.doppler:
-                power = maps(frames, **settings.options)
-            else:
-                power = {"range_time": range_time(frames, **settings.options)}
+            power = settings.maps(frames)
             images[sample] = draw(power, views, grid, settings.size, start)
         except ValueError as error:
             expected = (end - start) / recording.step

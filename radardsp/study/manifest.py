@@ -30,7 +30,7 @@ def column_name(heading: str) -> str:
     ['subject', 'doppler_time', 'manifest_view']
     """
     name = " ".join(heading.lower().split())
-    if (view := re.sub("[ -]", "_", name)) in MAPS:
+    if (view := re.sub("[ -]", "_", name)) in (*MAPS, "micro_motion"):
         return view
     return f"manifest_{name}" if name in _TAKEN else name
 

@@ -55,7 +55,8 @@ def read_study(
         error, and a class that only one group has is a warning. These checks are skipped with
         ``None``, and by default if there is no ``subject`` column.
     views
-        Which maps or image columns to take, in order. By default, all.
+        Which maps or image columns to take, in order. By default all but ``micro_motion``, which
+        shows breathing and needs samples of at least 10 s.
     pattern
         The paths below the folder, such as ``"{subject}/{label}_{take:d}.npy"``.
     grid
