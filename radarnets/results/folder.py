@@ -1,29 +1,23 @@
 """The files that an evaluation leaves in its folder."""
 
 import json
-import re
 from collections.abc import Sequence
-from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
-from radardsp.files import FilePath, atomic, refuse_existing
+from radardsp.files import FilePath, refuse_existing, together
 from radardsp.storage import save
-from radardsp.study.manifest import column_name
 
-from .fusion import by_view
-from .layout import column_in_result
-from .metrics import scores
+from .metrics import scores, without_failed
 from .report import render
+from .tables import predictions_table, write_table
 
 VERSION = 1
 FILES = "predictions.csv", "scores.json", "report.html", "result.nc"
-_ADDED = "predicted", "test_fold"
 
 
 def check_free(folder: FilePath, names: Sequence[str] = FILES, *, overwrite: bool) -> None:
@@ -49,14 +43,11 @@ def write_results(
     Return what is in ``scores.json``. Given the ``study``, the report shows an image of each class.
     """
     summary = {"format_version": VERSION, "protocol": _protocol(result), **scores(result)}
-    with ExitStack() as together:
-        predictions, summary_file, report, dataset = (
-            together.enter_context(atomic(Path(folder, name), overwrite=overwrite))
-            for name in FILES
-        )
-        write_table(_predictions(result), predictions)
+    with together(folder, FILES, overwrite=overwrite) as paths:
+        predictions, summary_file, report, dataset = paths
+        write_table(predictions_table(result), predictions)
         summary_file.write_text(json.dumps(summary, indent=1), encoding="utf-8")
-        report.write_text(render(result, summary, study), encoding="utf-8")
+        report.write_text(render(without_failed(result), summary, study), encoding="utf-8")
         save(result, dataset)
     return summary
 
@@ -73,33 +64,3 @@ def _protocol(result: xr.Dataset) -> dict[str, Any]:
         "recipe": json.loads(result.attrs.get("recipe", "{}")),
         "versions": {package: version(package) for package in ("radardsp", "jax", "flax", "numba")},
     }
-
-
-def _predictions(result: xr.Dataset) -> pd.DataFrame:
-    names = [
-        name for name in result.coords if result[name].dims == ("sample",) and name != "sample"
-    ]
-    table = pd.DataFrame({name: result[name].values for name in names})
-    # Columns that were renamed to keep clear of an axis get their headings back.
-    for name in names:
-        heading = str(name).removeprefix("manifest_")
-        if (
-            heading != name
-            and column_in_result(column_name(heading)) == name
-            and heading not in _ADDED
-        ):
-            table[heading] = table.pop(name)
-    table = table.assign(**{name: result[name].values for name in _ADDED if name in result})
-    if result.sizes["view"] > 1:
-        table = table.assign(**{f"predicted_{view}": own for view, own in by_view(result).items()})
-    return table
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    table.map(_as_text).rename(columns=_as_text).to_csv(path, index=False)
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
-    formula = isinstance(cell, str) and re.match(r"(?![+-][\d.]*$)[=+\-@\t\r]", cell)
-    return f"'{cell}" if formula else cell

@@ -10,6 +10,7 @@ _OWN_NAMES = {
     "class",
     "epoch",
     "fold",
+    "fold_failed",
     "fused",
     "loss",
     "predicted",

@@ -1,37 +1,75 @@
-"""Train on a whole study, and classify another."""
+"""Train one classifier on a whole study."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
 from radardsp.study.manifest import column_name
-from radardsp.study.settings import study_settings
+from radardsp.study.reach import study_reach
 
-from ..results.fusion import DEFAULT_RULE, check_rule, fuse
-from ..results.layout import labelled_result
+from ..deploy.model import Model
+from ..results.fusion import DEFAULT_RULE, check_rule
 from ..results.weighting import weigh_views
 from . import engine
-from .inputs import check_seed, choose_recipe, programs_for, unpack
+from .augmentation import with_coordinates
+from .framing import framing
+from .inputs import check_seed, choose_recipe, programs_for
 from .recipes import Recipe
+from .samples import unpack
 from .splits import hold_out
+from .step import mode
+
+_BATCH = 32
 
 
-@dataclass(frozen=True)
-class Classifier:
-    """A trained network for each view, and what `predict` needs to use them."""
+class Network(NamedTuple):
+    """One view's Flax variables. They are shown ``rows @ image @ columns.T``."""
+
+    variables: Any
+    rows: np.ndarray
+    columns: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Classifier(Model):
+    """A model that runs in JAX. It keeps what its recipe came to, so no later default moves it."""
 
     module: nn.Module
-    recipe: Recipe
-    classes: tuple[Any, ...]
-    variables: dict[str, Any] = field(repr=False)  # by view
-    validation_accuracy: dict[str, float]  # by view; NaN if there is only one
-    weight: dict[str, float]  # by view, for the product rule
-    fusion: str
-    image_shape: tuple[int, ...]
-    study_settings: dict[str, Any]  # the arguments of rd.read_study that make the same input
+    networks: dict[str, Network] = field(repr=False)  # by view
+    coordinates: bool
+    temperature: float
+
+    def inputs(self, network: Network, images: jax.Array) -> jax.Array:
+        """What the module is given for one view's (sample, y, x, channel) images."""
+        framed = jnp.einsum("yh,bhwc,xw->byxc", network.rows, images, network.columns)
+        return with_coordinates(framed) if self.coordinates else framed
+
+    def forward(self, network: Network, images: jax.Array) -> jax.Array:
+        """One view's probabilities, as a pure function."""
+        inputs = self.inputs(network, images)
+        logits: Any = self.module.apply(network.variables, inputs, **mode(self.module, False))
+        return jax.nn.softmax(logits / self.temperature)
+
+    @cached_property
+    def _compiled(self) -> tuple[Callable[..., jax.Array], list[Network]]:
+        return jax.jit(self.forward), jax.device_put([self.networks[view] for view in self.views])
+
+    def _run(self, images: np.ndarray) -> np.ndarray:
+        forward, networks = self._compiled
+        size = 1 if len(images) < _BATCH // 2 else _BATCH  # only two, since each is compiled
+        rows = np.arange(len(images) + -len(images) % size).clip(max=len(images) - 1)
+        by_view = [
+            np.concatenate([forward(network, images[own, view]) for own in rows.reshape(-1, size)])
+            for view, network in enumerate(networks)
+        ]
+        return np.stack(by_view, 1)[: len(images)]
 
 
 def fit(
@@ -52,10 +90,10 @@ def fit(
 
     Examples
     --------
-    >>> import radardsp as rd
+    >>> import radardsp as rd, radarnets as rn
     >>> study = rd.simulate.study(subjects=3, takes=1, size=16, progress=False).isel(view=[0])
     >>> classifier = fit(study, epochs=1, progress=False)
-    >>> dict(predict(classifier, study)["probability"].sizes)
+    >>> dict(rn.predict(classifier, study)["probability"].sizes)
     {'sample': 30, 'view': 1, 'class': 10}
     """
     check_rule(fusion)
@@ -75,65 +113,30 @@ def fit(
     outcomes = engine.train(
         programs, chosen, samples.images, labels, jobs, validate, seed=seed, progress=progress
     )
-    networks, validated = zip(*outcomes, strict=True)
-    trust = (part.tolist() for part in weigh_views(np.stack(validated, 1), labels[validation]))
-    variables, accuracy, weight = (
-        dict(zip(samples.views, part, strict=True)) for part in (networks, *trust)
-    )
-    return Classifier(
-        programs.module,
-        chosen,
-        classes,
-        variables,
-        accuracy,
-        weight,
-        fusion,
-        samples.images.shape[2:],
-        _settings(study),
-    )
-
-
-def predict(classifier: Classifier, study: xr.DataArray) -> xr.Dataset:
-    """Classify a study that was made like the one trained on. See `fit` for an example.
-
-    The result has ``probability`` and ``predicted``, like that of `cross_validate`.
-    """
-    samples, views = unpack(study), tuple(classifier.variables)
-    if missing := [view for view in views if view not in samples.views]:
-        raise ValueError(
-            f"the classifier needs the view {missing[0]!r}; the study has {samples.views}"
-        )
-    if samples.images.shape[2:] != classifier.image_shape:
-        raise ValueError(
-            f"the study's images have (height, width, channels) {samples.images.shape[2:]}, "
-            f"but the classifier was trained on {classifier.image_shape}"
-        )
-    _check_same_pixels(classifier, study)
-    programs = programs_for(classifier.module, len(classifier.classes), classifier.recipe)
-    by_view = [
-        programs.predict(variables, view, samples.images[:, samples.views.index(view)])
-        for view, variables in classifier.variables.items()
-    ]
+    variables, validated = zip(*outcomes, strict=True)
     accuracy, weight = (
-        np.tile([trust[view] for view in views], (len(samples.images), 1))
-        for trust in (classifier.validation_accuracy, classifier.weight)
+        dict(zip(samples.views, part.tolist(), strict=True))
+        for part in weigh_views(np.stack(validated, 1), labels[validation])
     )
-    probability = np.stack(by_view, 1)
-    result = labelled_result(study, views, classifier.classes, probability, accuracy, weight)
-    return fuse(result, rule=classifier.fusion)
-
-
-def _settings(study: xr.DataArray) -> dict[str, Any]:
-    return study_settings(study) if "study_settings" in study.attrs else {}
-
-
-def _check_same_pixels(classifier: Classifier, study: xr.DataArray) -> None:
-    trained, given = classifier.study_settings, _settings(study)
-    if not trained.get("grid") or not given.get("grid"):  # ready-made images state no axes
-        return
-    for name in sorted({*trained, *given} - {"views", "window", "hop"}):
-        if given.get(name) != trained.get(name):
-            raise ValueError(
-                f"the study's {name} is {given.get(name)}, but the classifier was trained with "
-                f"{trained.get(name)}; use rd.read_study(..., **classifier.study_settings)"
-            )
+    shape, reach = samples.images.shape[2:], tuple(study_reach(study).values())
+    spans = samples.table.reindex(columns=["start", "end"])
+    return Classifier(
+        classes=classes,
+        views=samples.views,
+        image_shape=shape,
+        fusion=fusion,
+        validation_accuracy=accuracy,
+        weight=weight,
+        settings=study.attrs.get("study_settings"),
+        reach=reach,
+        shortest=float(np.nan_to_num((spans["end"] - spans["start"]).min())),
+        simulated=bool(study.attrs.get("simulated")),
+        recipe=asdict(chosen),
+        module=programs.module,
+        networks={
+            view: Network(own, *framing(chosen, view, shape))
+            for view, own in zip(samples.views, variables, strict=True)
+        },
+        coordinates=chosen.coordinates,
+        temperature=chosen.temperature,
+    )

@@ -1,0 +1,1 @@
+"""A trained model outside training: its files, its export to ONNX, and its predictions."""
