@@ -33,6 +33,8 @@ _PARTS = _TRUNK + [
     for side in ("left", "right")
     for limb in _LIMBS
 ]
+# For each scatterer, the joint that its part ends in.
+ENDS = np.repeat([part[1] for part in _PARTS], [part[2] for part in _PARTS])
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,21 @@ def perform(
     The result is each scatterer's position and the direction of its bone, both (3, time,
     scatterer), and the square root of its cross-section.
     """
-    joints = _skeleton(_poses(action, person, duration, rng), person)
+    points, bones, strengths = scatterers(_poses(action, person, duration, rng), person, rng)
+    heading = np.radians(180 + action.heading + rng.uniform(-8, 8))
+    place = np.array([*(action.position + rng.uniform(-1, 1, 2) * (0.4, 0.15)), 0])
+    return (
+        _turn(points, 0, 1, heading) + place[:, None, None],
+        _turn(bones, 0, 1, heading),
+        strengths,
+    )
+
+
+def scatterers(
+    pose: dict[str, np.ndarray], person: Person, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return what `perform` does, in the person's axes, for each field of a Pose over time."""
+    joints = _skeleton(pose, person)
     points, bones, strengths = [], [], []
     for upper, lower, count, radius, area in _PARTS:
         bone = (joints[lower] - joints[upper])[..., None]
@@ -69,13 +85,7 @@ def perform(
         points.append(joints[upper][..., None] + bone * along + offsets)
         bones.append(np.repeat(bone / np.linalg.norm(bone, axis=0), count, axis=-1))
         strengths.append(rng.uniform(0.5, 1.4, count) * np.sqrt(area * person.girth / count))
-    heading = np.radians(180 + action.heading + rng.uniform(-8, 8))
-    place = np.array([*(action.position + rng.uniform(-1, 1, 2) * (0.4, 0.15)), 0])
-    return (
-        _turn(np.concatenate(points, axis=-1), 0, 1, heading) + place[:, None, None],
-        _turn(np.concatenate(bones, axis=-1), 0, 1, heading),
-        np.concatenate(strengths),
-    )
+    return np.concatenate(points, -1), np.concatenate(bones, -1), np.concatenate(strengths)
 
 
 def _poses(

@@ -1,6 +1,7 @@
 """A person in a furnished room, as a radar at one end of it sees them."""
 
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
@@ -61,17 +62,26 @@ def recording(
 
 
 def _paths(
-    points: np.ndarray, bones: np.ndarray, strengths: np.ndarray
+    points: np.ndarray,
+    bones: np.ndarray,
+    strengths: np.ndarray,
+    radar: np.ndarray = _RADAR,
+    mirrored_radars: Sequence[np.ndarray] = (_MIRRORED_RADAR,),
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the range and amplitude of each direct echo, then of each that meets the wall."""
-    rays = points - _RADAR[:, None, None]
+    """Return the range and amplitude of each direct echo, then of each that meets a wall."""
+    rays = points - radar[:, None, None]
     direct = np.linalg.norm(rays, axis=0)
-    mirrored = np.linalg.norm(points - _MIRRORED_RADAR[:, None, None], axis=0)
+    mirrored = [np.linalg.norm(points - at[:, None, None], axis=0) for at in mirrored_radars]
     # A limb reflects most from the side, and least from its end.
     strengths = strengths * (1 - 0.7 * ((rays * bones).sum(axis=0) / direct) ** 2)
     return (
-        np.hstack([direct, (direct + mirrored) / 2]),
-        np.hstack([strengths / direct**2, _WALL_ECHO * strengths / (direct * mirrored)]),
+        np.hstack([direct, *((direct + back) / 2 for back in mirrored)]),
+        np.hstack(
+            [
+                strengths / direct**2,
+                *(_WALL_ECHO * strengths / (direct * back) for back in mirrored),
+            ]
+        ),
     )
 
 

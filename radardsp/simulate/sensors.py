@@ -128,6 +128,18 @@ SENSORS = {
         samples=64,
         chirps=64,
     ),
+    # A 2.4 GHz sweep at 60 GHz, in the short bursts that still people need: out to 6 m.
+    "bedside": Sensor(
+        FMCW(
+            start_frequency=60e9,
+            slope=25e12,
+            sample_rate=1e6,
+            chirp_period=1e-3,
+            frame_period=0.05,
+        ),
+        samples=96,
+        chirps=4,
+    ),
 }
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import xarray as xr
 
 from ..axes import require
+from ..dsp.micro_motion import BAND
+from ..runtime import kernel
 
 DYNAMIC_RANGE = 40.0  # dB from black to white
 
@@ -14,7 +16,9 @@ _AXES = {
     "range_time": ("range", "time"),
     "doppler_time": ("velocity", "time"),
     "range_doppler": ("range", "velocity"),
+    "micro_motion": ("range", "frequency"),
 }
+VIEWS = tuple(_AXES)  # that a recording can give
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +60,7 @@ class Grid:
             "range": (self.near, self.far),
             "velocity": (-self.speed, self.speed),
             "time": (start, start + self.duration),
+            "frequency": BAND,
         }[axis]
 
 
@@ -66,6 +71,7 @@ def draw(
 
     A pixel that holds several cells takes the strongest, so that no narrow peak is lost. Pixels
     between cells are interpolated, and those that the recording does not reach stay dark.
+    Micro-motion has a fixed scale instead, above the noise.
     """
 
     def in_pixels(power: xr.DataArray, axis: str) -> np.ndarray:
@@ -80,13 +86,16 @@ def draw(
         values = maps[view].variable.transpose(*_AXES[view], ...).values
         if values.ndim > 2:  # one range-Doppler map for each burst
             values = values.mean(axis=2)
-        weights = []
-        for axis, name in enumerate(_AXES[view]):
+        weights = {}
+        # The axis whose cells lie furthest apart in memory goes first: its maxima vectorise.
+        for axis in np.argsort(values.strides)[::-1]:
+            name = _AXES[view][axis]
             cells = in_pixels(maps[view], name)
             values, filled = _pool(values, axis, cells, size)
             reached = recorded if name == "time" else _reached(cells, size)
-            weights.append(_interpolation(filled, size) * reached[:, None])
-        images.append((weights[0] @ _levels(values) @ weights[1].T).clip(0, 1)[::-1])
+            weights[axis] = _interpolation(filled, size) * reached[:, None]
+        levels = _above_noise(values) if view == "micro_motion" else _levels(values)
+        images.append((weights[0] @ levels @ weights[1].T).clip(0, 1)[::-1])
     return images
 
 
@@ -99,14 +108,30 @@ def _levels(power: np.ndarray) -> np.ndarray:
     return levels - max(noise, 0)
 
 
+def _above_noise(ratio: np.ndarray) -> np.ndarray:
+    """Noise seldom passes 6 dB, which is black. 15 dB is already a third of white, at 60 dB."""
+    decibels = 10 * np.log10(np.maximum(ratio / 4, 1))
+    return np.log1p(decibels / 10) / np.float32(np.log1p(54 / 10))
+
+
 def _pool(
     values: np.ndarray, axis: int, cells: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the strongest cell of each pixel that has any, and the numbers of those pixels."""
     inside = slice(*np.searchsorted(cells, [0, size]))
-    values = values[inside] if axis == 0 else values[:, inside]
+    rows = np.ascontiguousarray((values.T if axis else values)[inside], np.float32)
     pixels, firsts = np.unique(cells[inside].astype(int), return_index=True)
-    return np.maximum.reduceat(values, firsts, axis), pixels
+    pooled = np.zeros((pixels.size, rows.shape[1]), np.float32)
+    _strongest(rows, np.append(firsts, len(rows)), pooled)
+    return pooled.T if axis else pooled, pixels
+
+
+@kernel
+def _strongest(rows: np.ndarray, edges: np.ndarray, out: np.ndarray) -> None:
+    for pixel in range(len(out)):
+        for row in range(edges[pixel], edges[pixel + 1]):
+            for k in range(rows.shape[1]):
+                out[pixel, k] = max(out[pixel, k], rows[row, k])
 
 
 def _interpolation(filled: np.ndarray, size: int) -> np.ndarray:

@@ -7,11 +7,13 @@ from typing import Any
 
 import xarray as xr
 
+from ..dsp.micro_motion import micro_motion
+from ..dsp.views import maps, range_time
+from .empty_room import from_record, to_record
 from .grid import Grid
 
 _ATTRIBUTE = "study_settings"
 _VERSION = 1
-_EMPTY_ROOM = "empty room"
 _MAX_SIZE = 2048
 _MAX_BYTES = 2**35
 
@@ -45,7 +47,17 @@ class Settings:
     @property
     def doppler(self) -> bool:
         """Whether any view of a recording needs velocity."""
-        return self.views != ("range_time",)
+        return not self.views or not set(self.views) <= {"range_time", "micro_motion"}
+
+    def maps(self, frames: xr.DataArray) -> dict[str, xr.DataArray]:
+        """Return what `draw` needs for the views of one sample's raw frames or profiles."""
+        if self.doppler:
+            found = maps(frames, **self.options)
+        else:
+            found = {"range_time": range_time(frames, **self.options)}
+        if "micro_motion" in (self.views or ()):
+            found["micro_motion"] = micro_motion(frames, gate=self.options.get("gate"))
+        return found
 
     def refuse_too_many(self, images: float) -> None:
         """Stop before a study is made that no workstation could hold."""
@@ -57,7 +69,7 @@ class Settings:
 
     def attrs(self) -> dict[str, Any]:
         options = {
-            name: _EMPTY_ROOM if isinstance(value, xr.DataArray) else value
+            name: to_record(value) if isinstance(value, xr.DataArray) else value
             for name, value in self.options.items()
         }
         record = {name: value for name, value in vars(self).items() if name != "options"}
@@ -69,7 +81,7 @@ def study_settings(study: xr.DataArray) -> dict[str, Any]:
     """Return the arguments with which ``read_study`` makes other files into the same input.
 
     They are read from ``study.attrs["study_settings"]``, a versioned JSON text. An empty-room
-    recording is not stored there: ``clutter`` is then ``"empty room"``, for you to replace.
+    recording comes back as its mean pulse, which is all that is subtracted.
 
     Examples
     --------
@@ -85,4 +97,6 @@ def study_settings(study: xr.DataArray) -> dict[str, Any]:
         raise ValueError(
             f"the study's settings have version {version!r}, but this radardsp reads {_VERSION}"
         )
+    if isinstance(record.get("clutter"), dict):
+        record["clutter"] = from_record(record["clutter"])
     return record | {"grid": record["grid"] and Grid(**record["grid"])}
