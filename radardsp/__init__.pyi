@@ -1,4 +1,10 @@
 from . import simulate as simulate
+from .antennas import Antennas as Antennas
+from .dsp.angles import range_angle as range_angle
+from .dsp.breathing import breathing as breathing
+from .dsp.detection import cfar as cfar
+from .dsp.micro_motion import micro_motion as micro_motion
+from .dsp.points import detections as detections
 from .dsp.profiles import range_profiles as range_profiles
 from .dsp.views import doppler_time as doppler_time
 from .dsp.views import maps as maps

@@ -13,6 +13,8 @@ UNITS = {
     "fast_time": "s",
     "range": "m",
     "velocity": "m/s",
+    "angle": "degree",
+    "frequency": "Hz",
     "carrier_frequency": "Hz",
     "start_frequency": "Hz",
     "slope": "Hz/s",
@@ -65,3 +67,8 @@ def spacing(array: xr.DataArray, name: str) -> float:
             f"{name} must rise in even steps, but they run from {steps.min():g} to {steps.max():g}"
         )
     return float(step)
+
+
+def smallest_step(values: np.ndarray) -> float:
+    """Return the distance between the closest neighbours of an axis, or 1 if it has none."""
+    return float(abs(values[1:] - values[:-1]).min()) if values.size > 1 else 1.0

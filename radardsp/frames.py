@@ -22,7 +22,8 @@ def from_array(array: ArrayLike, radar: Radar, *, dims: Sequence[str]) -> xr.Dat
 
     ``dims`` names the array's axes. UWB frames have ``time`` and ``range``. An FMCW beat signal has
     ``time`` and ``fast_time`` if it is continuous, and ``frame``, ``chirp`` and ``fast_time`` if it
-    comes in bursts. Any others, such as ``tx`` and ``rx``, may stand anywhere.
+    comes in bursts. Any others, such as ``tx`` and ``rx``, may stand anywhere. An FMCW radar's
+    transmitters are taken to fire in turn, evenly; assign ``tx_delay`` in seconds if they do not.
 
     Examples
     --------
@@ -64,11 +65,12 @@ def label(samples: xr.Variable, radar: Radar) -> xr.DataArray:
     unknown = [name for name, value in asdict(radar).items() if value is None]
     if "frame" not in sizes and "frame_period" in unknown:
         unknown.remove("frame_period")
-    return xr.DataArray(
-        samples,
-        {name: coordinate(name, value) for name, value in values.items() if value is not None},
-        attrs={"unknown_settings": " ".join(unknown)} if unknown else {},
-    )
+    coords = {name: coordinate(name, value) for name, value in values.items() if value is not None}
+    if isinstance(radar, FMCW) and radar.chirp_period and "tx" in sizes:
+        turns = np.arange(sizes["tx"]) / sizes["tx"]
+        coords["tx_delay"] = xr.Variable("tx", radar.chirp_period * turns, {"units": "s"})
+    attrs = {"unknown_settings": " ".join(unknown)} if unknown else {}
+    return xr.DataArray(samples, coords, attrs=attrs)
 
 
 def _uwb_axes(radar: UWB, sizes: Mapping[str, int]) -> dict[str, ArrayLike | None]:

@@ -39,6 +39,11 @@ def decoder(variable: xr.Variable) -> Decoder | None:
     return records.decode if forwards else None
 
 
+def is_dask(variable: xr.Variable) -> bool:
+    """Tell without loading it, and faster than ``chunks``, which takes as long as a small FFT."""
+    return hasattr(variable._data, "__dask_graph__")
+
+
 @dataclass(eq=False)
 class _Records(BackendArray):
     shape: tuple[int, ...]

@@ -18,8 +18,16 @@ _TITLES = {
     ("range", "velocity"): "Range-Doppler",
     ("range", "time"): "Range-time",
     ("velocity", "time"): "Doppler-time",
+    ("range", "angle"): "Range-angle",
+    ("range", "frequency"): "Micro-motion",
 }
-_LABELS = {"range": "Range (m)", "time": "Time (s)", "velocity": "Velocity (m/s), approaching < 0"}
+_LABELS = {
+    "range": "Range (m)",
+    "time": "Time (s)",
+    "velocity": "Velocity (m/s), approaching < 0",
+    "angle": "Angle (degrees), right > 0",
+    "frequency": "Frequency (Hz)",
+}
 _MOST_PIXELS = 2000
 
 
@@ -33,7 +41,7 @@ def plot(
     """Draw one map, or the dict from ``rd.maps`` side by side, and return the figure.
 
     Each map shows the top ``dynamic_range`` dB below its own peak: 40 dB keeps the limbs beside
-    the torso. Lost frames are grey, and a range-Doppler map of bursts is averaged over them.
+    the torso. Lost frames are grey, and a map of each burst is averaged over them.
     The figure is not registered with pyplot; to show one map in a window, give a pyplot ``ax``.
 
     Examples
@@ -75,17 +83,19 @@ def _draw(power: xr.DataArray, ax: Axes, dynamic_range: float) -> None:
     dims = next((dims for dims in _TITLES if set(dims) == set(power.dims)), None)
     if dims is None or power.dtype.kind == "c" or (power < 0).any():
         raise ValueError(
-            f"a map is power over two of range, velocity and time, but this is {power.dtype} over "
-            f"{power.dims}; make maps with rd.maps(raw), and pick from other dimensions with isel"
+            "a map is power over range and time, velocity, angle or frequency, or velocity and time, "
+            f"but this is {power.dtype} over {power.dims}; make maps with rd.maps(raw), and pick "
+            "from other dimensions with isel"
         )
     rows, y_edges = _on_even_grid(power.transpose(*dims).values, require(power, dims[0]))
     columns, x_edges = _on_even_grid(rows.T, require(power, dims[1]))
-    relative = columns.T / (np.nanmax(columns) or 1)
+    # Micro-motion is a multiple of the noise already, and an empty room must stay dark.
+    over_noise, peak = "frequency" in dims, np.nanmax(columns) or 1
     image = ax.imshow(
-        10 * np.log10(np.maximum(relative, 1e-30)),
+        10 * np.log10(np.maximum(columns.T / (1 if over_noise else peak), 1e-30)),
         colormaps["magma"].with_extremes(bad="0.6"),
-        vmin=-dynamic_range,
-        vmax=0,
+        vmin=0 if over_noise else -dynamic_range,
+        vmax=max(dynamic_range, 10 * np.log10(peak)) if over_noise else 0,
         origin="lower",
         aspect="auto",
         extent=(*x_edges, *y_edges),
@@ -93,7 +103,8 @@ def _draw(power: xr.DataArray, ax: Axes, dynamic_range: float) -> None:
     simulated = " (simulated)" if power.attrs.get("simulated") else ""
     ax.set(title=_TITLES[dims] + simulated, xlabel=_LABELS[dims[1]], ylabel=_LABELS[dims[0]])
     ax.locator_params(axis="x", nbins=6)
-    ax.figure.colorbar(image, ax=ax, label="Power (dB from peak)")
+    reference = "above noise" if over_noise else "from peak"
+    ax.figure.colorbar(image, ax=ax, label=f"Power (dB {reference})")
 
 
 def _on_even_grid(rows: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:

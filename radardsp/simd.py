@@ -100,6 +100,21 @@ def if_less(builder: Any, left: Vector, right: Vector, then: Vector, otherwise: 
     return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
+@instruction(types.void)
+def store_less(builder: Any, bools: Pointer, index: Any, count: Any, x: Vector, y: Vector) -> None:
+    """``bools[index:][:count] = x < y``, in as many lanes as there are."""
+    flags = ir.VectorType(ir.IntType(8), LANES)
+    less = builder.zext(builder.fcmp_ordered("<", x, y), flags)
+    start = builder.gep(builder.bitcast(bools, flags.element.as_pointer()), [index])
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES))) as (whole, part):
+        with whole:
+            builder.store(less, builder.bitcast(start, flags.as_pointer()), align=1)
+        with part, cgutils.for_range(builder, count) as loop:
+            builder.store(
+                builder.extract_element(less, loop.index), builder.gep(start, [loop.index])
+            )
+
+
 def emit_prefetch(builder: Any, pointer: Pointer, index: Any) -> None:
     """Start to fetch the cache line of ``pointer[index]``, which need not be a valid address."""
     address = builder.gep(pointer, [index])

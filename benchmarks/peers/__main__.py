@@ -7,9 +7,9 @@ import argparse
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from benchmarks.peers import dsp, readers, training
+from benchmarks.peers import detection, dsp, exported, readers, training
 
-JOBS = dsp.JOBS | readers.JOBS | training.JOBS
+JOBS = dsp.JOBS | detection.JOBS | readers.JOBS | training.JOBS | exported.JOBS
 
 
 def main():

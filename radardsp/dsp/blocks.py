@@ -1,14 +1,15 @@
 """Axes are handled here, once: any labelled array becomes plain blocks for the kernels."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from copy import copy
 from itertools import product
 from math import prod
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 
-from ..lazy import decoder
+from ..lazy import decoder, is_dask
 from ..runtime import parallel_map
 
 Part = TypeVar("Part")
@@ -59,6 +60,8 @@ class Blocks:
         self.dtype = np.dtype(np.complex64 if array.dtype.kind == "c" else np.float32)
         row_bytes = self.chirps * self.channels * sizes[self.fast] * self.dtype.itemsize
         self.step = max(1, BLOCK_BYTES // row_bytes)
+        self.first_rows = min(self.step, self.rows, 8)
+        self.lazy = is_dask(array.variable)
         stored = [dim for dim in sizes if dim not in self.kept]
         self._axes = [stored.index(dim) for dim in self.order]
         # Lazy indexing through xarray holds the GIL for long enough to stall the other threads.
@@ -76,9 +79,29 @@ class Blocks:
         block = np.ascontiguousarray(block.transpose(self._axes), self.dtype)
         return block.reshape(-1, self.chirps, self.channels, block.shape[-1])
 
+    def chunked(self) -> Any:
+        """Return a Dask array's samples as (..., row, chirp, antenna, sample), in whole rows."""
+        data = self.array.variable.transpose(*self.kept, *self.order)
+        data = data.chunk({d: 1 if d in self.kept else -1 for d in data.dims if d != self.slow})
+        return data.data.reshape(*self.kept_shape, self.rows, self.chirps, self.channels, -1)
+
+    def holding(self, chunks: Sequence[np.ndarray], first: int) -> "Blocks":
+        """Return these blocks without the array, reading only chunks that start at a given row."""
+        chunks = [chunk.reshape(chunk.shape[-4:]) for chunk in chunks]
+        starts = np.cumsum([first, *map(len, chunks)]).tolist()
+
+        def decode(start: int, stop: int) -> np.ndarray:
+            pairs = zip(chunks, starts, strict=False)
+            parts = [c[max(start - s, 0) : stop - s] for c, s in pairs if start - len(c) < s < stop]
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+        held = copy(self)
+        held.array, held._axes, held._decode = xr.DataArray(), [0, 1, 2, 3], decode
+        return held
+
     def first_pulses(self) -> np.ndarray:
         """Return a few pulses as (pulse, sample), from which to judge what the samples are."""
-        block = self.read((0,) * len(self.kept), 0, min(self.step, self.rows, 8))
+        block = self.read((0,) * len(self.kept), 0, self.first_rows)
         return block.reshape(-1, block.shape[-1])[:64]
 
     def spans(self, start: int, stop: int) -> Iterator[tuple[int, int]]:

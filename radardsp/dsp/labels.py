@@ -54,8 +54,8 @@ def labelled(
     coords = {
         name: variable.copy(deep=False)
         for name, variable in source.coords.variables.items()
-        if (unchanged.issuperset(variable.dims) and name not in axes and name not in dims)
-        or name in unchanged
+        if name in unchanged
+        or (unchanged.issuperset(variable.dims) and name not in dims and not _is_noise(name))
     }
     indexes = {name: index for name, index in source.xindexes.items() if name in coords}
     for name, (variable, index) in axes.items():
@@ -64,3 +64,8 @@ def labelled(
             indexes[name] = index
     variable = xr.Variable(tuple(dims), values, dict(attrs), fastpath=True)
     return xr.DataArray(variable, coords, indexes=indexes, fastpath=True)
+
+
+def _is_noise(name: Hashable) -> bool:
+    """Every step changes the noise, and so has to describe it afresh."""
+    return isinstance(name, str) and name.startswith("noise_")

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ..axes import require, spacing
-from . import kernels
+from ..axes import require, smallest_step, spacing
+from . import kernels, noise
 from .blocks import Series
 from .doppler import doppler_power
 from .labels import Axis, axis, even_axis, labelled
+from .noise import HANN_WIDTH, Looks, correlated_looks, weighted_looks
 from .profiles import Profiles
 from .ranging import hann, top_speed
 from .slow_time import Windows
+from .tasks import Output, edges, run
 
 # Pulses either side of a gap from which its Doppler is estimated.
 _CONTEXT = 8
@@ -24,68 +27,83 @@ _WHOLE_RECORDING_BYTES = 2**31
 def burst_maps(profiles: Profiles, names: Collection[str]) -> dict[str, xr.DataArray]:
     """One Doppler FFT a burst gives all three maps, so nothing spans the pause between bursts."""
     blocks, chirps, bins = profiles.blocks, profiles.chirps, profiles.ranging.bins
-    raw, taper = blocks.array, hann(chirps)
-    axes = _axes(profiles, names, chirps, lambda: spacing(raw, "chirp"))
+    raw, taper, spans = blocks.array, hann(chirps), profiles.spans()
+    axes = _axes(profiles, names, chirps, chirps, lambda: spacing(raw, "chirp"))
     if "range_time" in names or "doppler_time" in names:
-        axes["time"] = axis("time", require(raw, "frame").reshape(-1))
-    frames = (*blocks.kept_shape, blocks.rows)
-    cube = np.empty((*frames, chirps, bins), np.float32) if "range_doppler" in names else None
-    by_velocity = np.empty((*frames, chirps), np.float32)
-    by_range = np.empty((*frames, bins), np.float32)
-    demean = profiles.filter == "mean"  # cheaper in the kernel, where the burst is in cache
-    read = profiles.unfiltered if demean else profiles.read
+        axes["time"] = {"time": axis("time", require(raw, "frame").reshape(-1))}
 
-    def work(series: Series, span: tuple[int, int]) -> None:
-        block, rows = read(series, *span), slice(*span)
+    def work(
+        profiles: Profiles,
+        series: Series,
+        i: int,
+        by_velocity: Any,
+        by_range: Any,
+        cube: Any = None,
+    ) -> None:
+        demean = profiles.filter == "mean"  # cheaper in the kernel, where the burst is in cache
+        block = (profiles.unfiltered if demean else profiles.read)(series, *spans[i])
         doppler_power(
-            block.reshape(-1, blocks.channels, bins),
+            block.reshape(-1, *block.shape[2:]),
             np.arange(0, len(block) * chirps, chirps),
             taper,
             demean,
-            np.empty((1, chirps, bins), np.float32) if cube is None else cube[series][rows],
-            by_velocity[series][rows],
-            by_range[series][rows],
+            np.empty((1, chirps, bins), np.float32) if cube is None else cube,
+            by_velocity,
+            by_range,
         )
-        profiles.check_finite(by_velocity[series][rows], series, *span)
+        by_range /= chirps * taper @ taper  # Parseval: now the tapered mean power of the chirps
+        profiles.check_finite(by_velocity, series, *spans[i])
 
-    blocks.map(work, profiles.spans())
+    shapes = [(chirps,), (bins,), (chirps, bins)][: 2 + ("range_doppler" in names)]
+    by_velocity, by_range, *cube = run(
+        profiles, work, spans, [Output(edges(spans), shape) for shape in shapes]
+    )
     found = {}
     if "range_time" in names:
-        by_range /= chirps * taper @ taper  # Parseval: now the tapered mean power of the chirps
-        found["range_time"] = by_range.swapaxes(-1, -2), ["range", "time"]
+        looks = weighted_looks(taper**2).of(weighted_looks(profiles.doppler_noise(chirps, chirps)))
+        looks = Looks(looks.count / chirps, looks.skew)
+        found["range_time"] = by_range.swapaxes(-1, -2), ["range", "time"], looks
     if "doppler_time" in names:
-        found["doppler_time"] = by_velocity.swapaxes(-1, -2), ["velocity", "time"]
-    if cube is not None and "frame" in blocks.sizes:
-        found["range_doppler"] = cube.swapaxes(-1, -3), ["range", "velocity", "frame"]
-    elif cube is not None:
-        found["range_doppler"] = cube.swapaxes(-1, -3)[..., 0], ["range", "velocity"]
+        looks = _over_range(profiles)
+        found["doppler_time"] = by_velocity.swapaxes(-1, -2), ["velocity", "time"], looks
+    if cube and "frame" in blocks.sizes:
+        found["range_doppler"] = cube[0].swapaxes(-1, -3), ["range", "velocity", "frame"], Looks(1)
+    elif cube:
+        found["range_doppler"] = cube[0].swapaxes(-1, -3)[..., 0], ["range", "velocity"], Looks(1)
     return {name: _label(profiles, name, *found[name], axes) for name in found}
 
 
-def range_time_map(profiles: Profiles, power: np.ndarray | None = None) -> xr.DataArray:
+def range_time_map(profiles: Profiles, power: Any = None) -> xr.DataArray:
     """Label each pulse's power, computing it unless the pass for the Doppler maps already has."""
-    blocks = profiles.blocks
+    blocks, spans = profiles.blocks, profiles.spans()
     times = profiles.of_rows(require(blocks.array, blocks.slow).reshape(-1))
-    axes = {"range": profiles.ranging.axis(), "time": axis("time", times)}
+    axes = {"range": range_axes(profiles), "time": {"time": axis("time", times)}}
+
+    def work(profiles: Profiles, series: Series, i: int, rows: np.ndarray) -> None:
+        kernels.pulse_power(profiles.read(series, *spans[i])[:, 0], rows)
+        profiles.check_finite(rows, series, *spans[i])
+
     if power is None:
-        out = power = _pulse_array(profiles)
-
-        def work(series: Series, span: tuple[int, int]) -> None:
-            rows = out[series][slice(*span)]
-            kernels.pulse_power(profiles.read(series, *span)[:, 0], rows)
-            profiles.check_finite(rows, series, *span)
-
-        blocks.map(work, profiles.spans())
-    return _label(profiles, "range_time", power.swapaxes(-1, -2), ["range", "time"], axes)
+        (power,) = run(profiles, work, spans, [Output(edges(spans), (profiles.ranging.bins,))])
+    values = power.swapaxes(-1, -2)
+    return _label(profiles, "range_time", values, ["range", "time"], Looks(1), axes)
 
 
 @dataclass(frozen=True)
-class _Segment:
+class Segment:
     """The pulses and windows that are one task's to compute, and the pulses it reads for them."""
 
-    pulses: slice
-    windows: slice
-    read: slice
+    pulses: tuple[int, int]
+    windows: tuple[int, int]
+    read: tuple[int, int]
+
+    def on_grid(
+        self, pulses: np.ndarray, slots: np.ndarray, windows: Windows
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the pulses read with their gaps bridged, and where in them each window starts."""
+        starts = windows.starts[slice(*self.windows)] - slots[self.read[0]]
+        pulses = _on_grid(pulses, slots[slice(*self.read)], windows.longest_gap)
+        return pulses, starts
 
 
 def continuous_maps(
@@ -97,8 +115,9 @@ def continuous_maps(
     """
     blocks, timing, bins = profiles.blocks, profiles.timing, profiles.ranging.bins
     slots, taper = profiles.of_rows(timing.slots), hann(windows.length)
-    axes = _axes(profiles, names, windows.speeds, lambda: timing.step)
-    axes["time"] = axis("time", timing.origin + timing.step * (windows.starts + windows.length / 2))
+    axes = _axes(profiles, names, windows.length, windows.speeds, lambda: timing.step)
+    centres = timing.origin + timing.step * (windows.starts + windows.length / 2)
+    axes["time"] = {"time": axis("time", centres)}
     whole = whole and "range_doppler" in names
     extent = int(slots[-1] - slots[0]) + 1
     if whole and 8 * extent * blocks.channels * bins > _WHOLE_RECORDING_BYTES:
@@ -106,66 +125,59 @@ def continuous_maps(
             f"this chain takes one FFT over all {extent} pulses, which would need over "
             f"{_WHOLE_RECORDING_BYTES >> 30} GiB; select a shorter time, or leave chain= out"
         )
-    by_pulse = _pulse_array(profiles) if "range_time" in names else None
-    by_velocity = np.empty((*blocks.kept_shape, windows.starts.size, windows.speeds), np.float32)
+    parts = segments(profiles, windows, extent if whole else None)
 
-    def work(series: Series, segment: _Segment) -> np.ndarray:
-        start, stop = segment.read.start, segment.read.stop
-        block = profiles.read(series, start, stop)[:, 0]
-        if by_pulse is not None:
-            power = by_pulse[series][segment.pulses]
-            kernels.pulse_power(block[segment.pulses.start - start :][: len(power)], power)
-            profiles.check_finite(power, series, start, stop)
-        block = _on_grid(block, slots[segment.read], windows.longest_gap)
-        starts = windows.starts[segment.windows] - slots[start]
-        spectra = by_velocity[series][segment.windows]
+    def work(
+        profiles: Profiles, series: Series, i: int, spectra: Any, share: Any, power: Any
+    ) -> None:
+        segment = parts[i]
+        block = profiles.read(series, *segment.read)[:, 0]
+        if "range_time" in names:
+            kernels.pulse_power(block[segment.pulses[0] - segment.read[0] :][: len(power)], power)
+            profiles.check_finite(power, series, *segment.read)
+        block, starts = segment.on_grid(block, slots, windows)
         total = _summed_spectra(block, starts, taper, spectra) / windows.starts.size
         if whole:
             flat, spectra = np.full(extent, 1 / extent, np.float32), np.empty((1, extent), "f4")
             total = _summed_spectra(block, np.zeros(1, np.int64), flat, spectra)
-        profiles.check_finite(spectra, series, start, stop)
-        return total if "range_doppler" in names else np.empty(0)
+        profiles.check_finite(spectra, series, *segment.read)
+        if "range_doppler" in names:
+            share[0] = total
 
-    length = extent if whole else profiles.segment_rows(windows.length + 2 * windows.longest_gap)
-    segments = _segments(slots, windows, length)
-    totals = blocks.map(work, segments)
-    maps = {} if by_pulse is None else {"range_time": range_time_map(profiles, by_pulse)}
+    speeds = extent if whole else windows.speeds
+    outputs = [
+        Output(edges([part.windows for part in parts]), (windows.speeds,)),
+        Output(range(len(parts) + 1), (speeds, bins) if "range_doppler" in names else ()),
+        Output(edges([part.pulses for part in parts]), (bins,) if "range_time" in names else ()),
+    ]
+    by_velocity, shares, by_pulse = run(profiles, work, [part.read for part in parts], outputs)
+    maps = {"range_time": range_time_map(profiles, by_pulse)} if "range_time" in names else {}
     if "doppler_time" in names:
-        values = by_velocity.swapaxes(-1, -2)
-        maps["doppler_time"] = _label(profiles, "doppler_time", values, ["velocity", "time"], axes)
+        values, dims = by_velocity.swapaxes(-1, -2), ["velocity", "time"]
+        looks = _over_range(profiles)
+        maps["doppler_time"] = _label(profiles, "doppler_time", values, dims, looks, axes)
     if "range_doppler" in names:
-        each = len(segments)
-        values = np.stack(
-            [sum(totals[i + 1 : i + each], totals[i]) for i in range(0, len(totals), each)]
-        )
-        values = values.reshape(*blocks.kept_shape, -1, bins).swapaxes(-1, -2)
+        values, dims = shares.sum(axis=-3).swapaxes(-1, -2), ["range", "velocity"]
+        hop = smallest_step(windows.starts) / windows.length
+        looks = Looks(1) if whole else correlated_looks(windows.starts.size, hop, windows=True)
         if whole:
-            axes = _axes(profiles, names, extent, lambda: timing.step)
-        maps["range_doppler"] = _label(
-            profiles, "range_doppler", values, ["range", "velocity"], axes
-        )
+            axes = _axes(profiles, names, extent, extent, lambda: timing.step, tapered=False)
+        maps["range_doppler"] = _label(profiles, "range_doppler", values, dims, looks, axes)
     return maps
 
 
-def _segments(slots: np.ndarray, windows: Windows, length: int) -> list[_Segment]:
+def segments(profiles: Profiles, windows: Windows, length: int | None = None) -> list[Segment]:
     """Cut slow time into equal stretches of up to ``length`` slots, skipping empty ones."""
+    slots = profiles.of_rows(profiles.timing.slots)
+    length = length or profiles.segment_rows(windows.length + 2 * windows.longest_gap)
     extent = int(slots[-1] - slots[0]) + 1
     length = -(-extent // -(-extent // length))
     margin = 0 if extent == slots.size else windows.longest_gap + _CONTEXT + 1
-    segments = []
-    for first in slots[0] + length * np.unique((slots - slots[0]) // length):
-        own, needed = (
-            (first, first + length),
-            (first - margin, first + length + windows.length + margin),
-        )
-        segments.append(
-            _Segment(
-                slice(*slots.searchsorted(own).tolist()),
-                slice(*windows.starts.searchsorted(own).tolist()),
-                slice(*slots.searchsorted(needed).tolist()),
-            )
-        )
-    return segments
+    firsts = slots[0] + length * np.unique((slots - slots[0]) // length)
+    own = np.column_stack([firsts, firsts + length])
+    needed = own + np.array([-margin, windows.length + margin])
+    spans = slots.searchsorted(own), windows.starts.searchsorted(own), slots.searchsorted(needed)
+    return [Segment(*map(tuple, part)) for part in np.stack(spans, axis=1).tolist()]
 
 
 def _on_grid(pulses: np.ndarray, slots: np.ndarray, longest_gap: int) -> np.ndarray:
@@ -190,27 +202,61 @@ def _summed_spectra(
     return total[0]
 
 
-def _pulse_array(profiles: Profiles) -> np.ndarray:
-    return np.empty((*profiles.blocks.kept_shape, profiles.rows, profiles.ranging.bins), np.float32)
+def _over_range(profiles: Profiles) -> Looks:
+    """Return the looks that a sum over all range bins has."""
+    ranging = profiles.ranging
+    level = ranging.noise_level
+    bins = ranging.bins if level is None else max(1, np.count_nonzero(level))
+    if not ranging.noise_width:
+        return Looks(bins)
+    return correlated_looks(bins, HANN_WIDTH / ranging.noise_width, windows=False)
+
+
+def range_axes(profiles: Profiles) -> dict[str, Axis]:
+    """Return a map's range axis, and the noise along it."""
+    ranges, level = profiles.ranging.axis(), profiles.ranging.noise_level
+    level = np.ones(profiles.ranging.bins, np.float32) if level is None else level
+    return {"range": ranges, **profiles.range_noise(ranges, level)}
 
 
 def _axes(
-    profiles: Profiles, names: Collection[str], speeds: int, pulse_period: Callable[[], float]
-) -> dict[str, Axis]:
-    """Make only the axes that are needed, so that no other setting is asked for."""
+    profiles: Profiles,
+    names: Collection[str],
+    length: int,
+    speeds: int,
+    pulse_period: Callable[[], float],
+    *,
+    tapered: bool = True,
+) -> dict[str, dict[str, Axis]]:
+    """Make the coordinates of only the axes that are needed, so no other setting is asked for."""
     axes = {}
     if "range_time" in names or "range_doppler" in names:
-        axes["range"] = profiles.ranging.axis()
+        axes["range"] = range_axes(profiles)
     if "doppler_time" in names or "range_doppler" in names:
         step = 2 * top_speed(profiles.blocks.array, pulse_period()) / speeds
-        axes["velocity"] = even_axis("velocity", step, -(speeds // 2), speeds - speeds // 2)
+        width = HANN_WIDTH * step * speeds / length if tapered else 0.0
+        level = profiles.doppler_noise(length, speeds, tapered=tapered)
+        velocity = even_axis("velocity", step, -(speeds // 2), speeds - speeds // 2)
+        axes["velocity"] = {"velocity": velocity, **noise.along("velocity", width, level)}
     return axes
 
 
 def _label(
-    profiles: Profiles, name: str, values: np.ndarray, dims: list[str], axes: dict[str, Axis]
+    profiles: Profiles,
+    name: str,
+    values: Any,
+    own_dims: list[str],
+    looks: Looks,
+    axes: dict[str, dict[str, Axis]],
 ) -> xr.DataArray:
-    blocks, own = profiles.blocks, {dim: axes[dim] for dim in dims if dim in axes}
-    power = labelled(values, [*blocks.kept, *dims], blocks.array, own, profiles.attrs)
+    """``looks`` are those of one antenna."""
+    blocks = profiles.blocks
+    dims = [*blocks.kept, *own_dims]
+    coords = {name: value for dim in own_dims for name, value in axes.get(dim, {}).items()}
+    others = {
+        d: n for d, n in zip(dims, values.shape, strict=True) if d not in ("range", "velocity")
+    }
+    coords |= noise.spread(looks.of(Looks(blocks.channels)), others)
+    power = labelled(values, dims, blocks.array, coords, profiles.attrs)
     power.name = name
     return power

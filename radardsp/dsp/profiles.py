@@ -1,17 +1,21 @@
 """Range profiles with their clutter removed, a block at a time."""
 
-from functools import cached_property
-from typing import Literal
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
 
-from ..axes import coordinate, require
-from . import kernels
+from ..axes import coordinate, require, smallest_step
+from . import kernels, noise
 from .blocks import BLOCK_BYTES, Blocks, Series, undamaged
 from .labels import Axis, axis, labelled
-from .ranging import Gate, carrier, plan_ranging
+from .ranging import Gate, carrier, hann, plan_ranging
 from .slow_time import Timing, timing
+from .tasks import Output, edges, run
 
 Clutter = Literal["auto", "mti", "mean", "highpass"] | xr.DataArray | None
 
@@ -55,16 +59,16 @@ def range_profiles(
         if blocks.fast == "fast_time" or "range" in raw.coords
         else {}
     )
-    out = np.empty(
-        (*blocks.kept_shape, profiles.rows, profiles.chirps, blocks.channels, bins), np.complex64
-    )
+    if axes and profiles.ranging.noise_width:
+        axes |= profiles.range_noise(axes["range"], profiles.ranging.noise_level)
+    spans = profiles.spans()
 
-    def work(series: Series, span: tuple[int, int]) -> None:
-        block = profiles.read(series, *span)
-        profiles.check_finite(block.view(np.float32), series, *span)
-        out[series][slice(*span)] = block
+    def work(profiles: Profiles, series: Series, i: int, out: np.ndarray) -> None:
+        out[:] = profiles.read(series, *spans[i])
+        profiles.check_finite(out.view(np.float32), series, *spans[i])
 
-    blocks.map(work, profiles.spans())
+    shape = profiles.chirps, blocks.channels, bins
+    (out,) = run(profiles, work, spans, [Output(edges(spans), shape, np.complex64)])
     sizes = blocks.sizes | {blocks.slow: profiles.rows, blocks.fast: bins}
     if profiles.filter == "mti":
         name = blocks.pulses
@@ -94,15 +98,21 @@ class Profiles:
         self.attrs = {name: value for name, value in raw.attrs.items() if name != "full_scale"}
         self.rows, self.chirps = blocks.rows, blocks.chirps
         self.filter = _filter_name(clutter, blocks)
-        self.background = None
+        self.background: Any = None
+        self._mean_share = 0.0
         self.reach = 0
         if isinstance(clutter, xr.DataArray):
-            self.background = self._empty_room(Profiles(undamaged(clutter), None, gate, decimation))
-        elif self.filter == "mean" and not blocks.bursts:
-            self.background = self._mean()
+            empty = Profiles(undamaged(clutter), None, gate, decimation)
+            self.background = self._empty_room(empty)
+            self._mean_share = 1 / (empty.rows * empty.chirps)
+        elif self.filter == "mean":
+            self.background = None if blocks.bursts else self._mean()
+            self._mean_share = -1 / blocks.sizes[blocks.pulses]
         elif self.filter == "highpass":
             pulses = np.clip(_HIGHPASS_SECONDS / self.timing.step, *_HIGHPASS_PULSES)
             self.reach = round(pulses / 2)
+            if 2 * self.reach >= blocks.sizes[blocks.pulses]:  # then it is all but the mean
+                self._mean_share = -1 / blocks.sizes[blocks.pulses]
         elif self.filter == "mti":
             slots = self.timing.slots
             self.centres = np.flatnonzero(slots[2:] - slots[:-2] == 2) + 1
@@ -117,6 +127,26 @@ class Profiles:
     def timing(self) -> Timing:
         """Slow time: within a burst, or throughout a continuous recording."""
         return timing(self.blocks.array, self.blocks.pulses)
+
+    def detached(self) -> "Profiles":
+        """Return a copy that holds no samples, and so can be sent to another process."""
+        light = self.holding([], 0)
+        light.ranging, light.background = replace(self.ranging, axis=NotImplemented), None
+        return light
+
+    def holding(self, chunks: Sequence[np.ndarray], first: int) -> "Profiles":
+        held = copy(self)
+        held.blocks = self.blocks.holding(chunks, first)
+        return held
+
+    def range_noise(self, ranges: Axis, level: np.ndarray | None) -> dict[str, Axis]:
+        step = smallest_step(ranges.variable.values)
+        return noise.along("range", self.ranging.noise_width * step, level)
+
+    def doppler_noise(self, length: int, speeds: int, *, tapered: bool = True) -> np.ndarray:
+        """Return what the clutter filter leaves of the noise in each Doppler bin."""
+        name = None if self._mean_share else self.filter
+        return _doppler_noise(name, self.reach, self._mean_share, length, speeds, tapered)
 
     def of_rows(self, values: np.ndarray) -> np.ndarray:
         """Narrow one value for each row of the array to one for each row of the profiles."""
@@ -137,7 +167,7 @@ class Profiles:
 
     def read(self, series: Series, start: int, stop: int) -> np.ndarray:
         """Return rows ``start:stop`` of one series, the same however the series is cut up."""
-        first, last = self._inputs(start, stop)
+        first, last = self.inputs(start, stop)
         block = self.unfiltered(series, first, last)
         bursts = self.blocks.bursts
         if self.background is not None:
@@ -166,9 +196,9 @@ class Profiles:
         return out
 
     def check_finite(self, result: np.ndarray, series: Series, start: int, stop: int) -> None:
-        self.blocks.check_finite(result, series, *self._inputs(start, stop))
+        self.blocks.check_finite(result, series, *self.inputs(start, stop))
 
-    def _inputs(self, start: int, stop: int) -> tuple[int, int]:
+    def inputs(self, start: int, stop: int) -> tuple[int, int]:
         """Return the rows of the array that rows ``start:stop`` of the profiles depend on."""
         if self.blocks.bursts:
             return start, stop
@@ -176,28 +206,32 @@ class Profiles:
             return int(self.centres[start]) - 1, int(self.centres[stop - 1]) + 2
         return max(0, start - 2 * self.reach), min(self.rows, stop + 2 * self.reach)
 
-    def _mean(self) -> np.ndarray:
+    def _mean(self) -> Any:
         """Return each series' mean profile. Ranging is linear, so only the mean goes through it."""
-        blocks = self.blocks
-
-        def total(series: Series, span: tuple[int, int]) -> np.ndarray:
-            wide = np.promote_types(blocks.dtype, np.float64)
-            sums = np.zeros((blocks.channels, blocks.sizes[blocks.fast]), wide)
-            for first, last in blocks.spans(*span):
-                sums += blocks.read(series, first, last).sum(axis=(0, 1), dtype=wide)
-            blocks.check_finite(sums, series, *span)
-            return sums
-
-        step = 16 * blocks.step
+        blocks, bins, transform = self.blocks, self.ranging.bins, self.ranging.transform
+        wide, step = np.promote_types(blocks.dtype, np.float64), 16 * blocks.step
         spans = [(row, min(row + step, blocks.rows)) for row in range(0, blocks.rows, step)]
-        sums = np.array(blocks.map(total, spans))
-        mean = sums.reshape(-1, len(spans), *sums.shape[1:]).sum(axis=1)
-        mean = (mean / (blocks.rows * blocks.chirps)).astype(blocks.dtype)
-        out = np.empty((len(mean) * blocks.channels, self.ranging.bins), np.complex64)
-        self.ranging.transform(mean.reshape(len(out), -1), out)
-        return out.reshape(*blocks.kept_shape, blocks.channels, -1)
 
-    def _empty_room(self, empty: "Profiles") -> np.ndarray:
+        def work(profiles: Profiles, series: Series, i: int, sums: np.ndarray) -> None:
+            sums[:] = 0
+            for first, last in profiles.blocks.spans(*spans[i]):
+                sums += profiles.blocks.read(series, first, last).sum(axis=(0, 1), dtype=wide)
+            profiles.blocks.check_finite(sums, series, *spans[i])
+
+        def ranged(mean: np.ndarray) -> np.ndarray:
+            out = np.empty((*mean.shape[:-1], bins), np.complex64)
+            transform(mean.reshape(-1, mean.shape[-1]), out.reshape(-1, bins))
+            return out
+
+        shape = blocks.channels, blocks.sizes[blocks.fast]
+        (sums,) = run(self, work, spans, [Output(range(len(spans) + 1), shape, wide)])
+        mean = (sums.sum(axis=-3) / (blocks.rows * blocks.chirps)).astype(blocks.dtype)
+        if not blocks.lazy:
+            return ranged(mean)
+        chunks = (*mean.chunks[:-1], (bins,))
+        return mean.map_blocks(ranged, chunks=chunks, meta=np.empty(0, np.complex64))
+
+    def _empty_room(self, empty: "Profiles") -> Any:
         ours, theirs = self._signature(), empty._signature()
         for name, value in ours.items():
             other = theirs[name]
@@ -215,7 +249,7 @@ class Profiles:
                 f"the empty-room recording has sizes {empty.blocks.sizes}: give one recording, "
                 f"or one for each of those in {blocks.sizes}"
             )
-        mean = empty._mean()
+        mean = empty._mean() if blocks.lazy else np.asarray(empty._mean())
         return np.broadcast_to(mean, (*blocks.kept_shape, *mean.shape[-2:]))
 
     def _signature(self) -> dict[str, np.ndarray]:
@@ -228,6 +262,18 @@ class Profiles:
             "antennas": np.concatenate([[self.blocks.channels], *map(np.argsort, antennas)]),
             "carrier frequency": np.array(carrier(array) if known else 0.0),
         }
+
+
+@lru_cache(maxsize=64)
+def _doppler_noise(
+    name: str | None, reach: int, mean_share: float, length: int, speeds: int, tapered: bool
+) -> np.ndarray:
+    taps = np.array([1.0, -2.0, 1.0] if name == "mti" else [1.0])
+    if name == "highpass":
+        taps = -np.bartlett(4 * reach + 3) / (2 * reach + 1)
+        taps[2 * reach + 1] += 1
+    taper = hann(length) if tapered else np.ones(length)
+    return noise.filtered_noise(taper, speeds, taps, mean_share)
 
 
 def _filter_name(clutter: Clutter, blocks: Blocks) -> str | None:

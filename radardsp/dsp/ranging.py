@@ -12,10 +12,11 @@ import numpy as np
 import xarray as xr
 from scipy.fft import next_fast_len
 
-from ..axes import SPEED_OF_LIGHT, require, spacing
+from ..axes import SPEED_OF_LIGHT, require, smallest_step, spacing
 from . import kernels
 from .blocks import Blocks
 from .labels import Axis, axis, even_axis, setting
+from .noise import HANN_WIDTH
 
 Gate = tuple[float, float] | None
 
@@ -27,12 +28,16 @@ _NEEDS_PHASE = "give the raw RF, beat signal or complex baseband, as Doppler is 
 class Ranging:
     """``transform(pulses, out)`` writes ``bins`` range bins for each row of ``pulses``.
 
-    ``axis`` is a function because some steps work without the settings that it needs.
+    ``axis`` is a function because some steps work without the settings that it needs. ``check``
+    refuses magnitudes. The noise is as in `noise`, but with its width in bins.
     """
 
     transform: Callable[[np.ndarray, np.ndarray], None]
     bins: int
     axis: Callable[[], Axis]
+    check: Callable[[Blocks], None]
+    noise_width: float
+    noise_level: np.ndarray | None = None
 
 
 def plan_ranging(blocks: Blocks, gate: Gate, decimation: int | None = None) -> Ranging:
@@ -42,8 +47,12 @@ def plan_ranging(blocks: Blocks, gate: Gate, decimation: int | None = None) -> R
     ):
         raise ValueError(f"decimation is {decimation!r}, but takes 1, 2, ... and only for real RF")
     if is_rf:
-        return _rf(blocks, gate, decimation)
-    return _beat(blocks, gate) if blocks.fast == "fast_time" else _baseband(blocks, gate)
+        ranging = _rf(blocks, gate, decimation)
+    else:
+        ranging = _beat(blocks, gate) if blocks.fast == "fast_time" else _baseband(blocks, gate)
+    if not blocks.lazy:
+        ranging.check(blocks)
+    return ranging
 
 
 def carrier(array: xr.DataArray) -> float:
@@ -77,29 +86,42 @@ def hann(length: int) -> np.ndarray:
 
 def _beat(blocks: Blocks, gate: Gate) -> Ranging:
     array, samples = blocks.array, blocks.sizes["fast_time"]
-    taper, kernel, bins = hann(samples), kernels.complex_beat_profiles, samples
-    if blocks.dtype.kind == "f":
-        _refuse_rectified(blocks.first_pulses())
-        taper, kernel, bins = 2 * taper, kernels.real_beat_profiles, (samples + 1) // 2
-
+    real = blocks.dtype.kind == "f"
+    taper, bins = (2 * hann(samples), (samples + 1) // 2) if real else (hann(samples), samples)
     first, stop = (0, bins) if gate is None else _gated(range_step(array) * np.arange(bins), gate)
+
+    def transform(pulses: np.ndarray, out: np.ndarray) -> None:
+        kernel = kernels.real_beat_profiles if real else kernels.complex_beat_profiles
+        kernel(pulses, taper, first, out)
+
+    # The ADC's offset takes all of the first bin's noise with it, and some of the second's.
+    level = np.r_[0, 7 / 12, np.ones(bins)].astype(np.float32)[first:stop] if real else None
     return Ranging(
-        lambda pulses, out: kernel(pulses, taper, first, out),
+        transform,
         stop - first,
         lambda: even_axis("range", range_step(array), first, stop),
+        lambda blocks: _refuse_rectified(blocks.first_pulses()) if real else None,
+        HANN_WIDTH,
+        level,
     )
 
 
 def _baseband(blocks: Blocks, gate: Gate) -> Ranging:
-    array = blocks.array
-    pulses = blocks.first_pulses()
-    if not pulses.imag.any() and pulses.real.min() >= 0 and np.ptp(pulses.real, axis=0).any():
-        raise ValueError(f"the samples are magnitudes stored as complex numbers; {_NEEDS_PHASE}")
-    first, stop = (0, pulses.shape[1]) if gate is None else _gated(require(array, "range"), gate)
+    """These may be profiles already, which then say how their noise is correlated."""
+    array, bins = blocks.array, blocks.sizes["range"]
+    first, stop = (0, bins) if gate is None else _gated(require(array, "range"), gate)
+    width, level = 0.0, None
+    if "noise_range_width" in array.coords and "range" in array.coords and bins > 1:
+        width = setting(array, "noise_range_width") / smallest_step(require(array, "range"))
+    if "noise_by_range" in array.coords:
+        level = require(array, "noise_by_range")[first:stop]
     return Ranging(
         lambda pulses, out: np.copyto(out, pulses[:, first:stop]),
         stop - first,
         lambda: axis("range", require(array, "range")[first:stop]),
+        lambda blocks: _refuse_unturned(blocks.first_pulses()),
+        width,
+        level,
     )
 
 
@@ -111,7 +133,6 @@ def _rf(blocks: Blocks, gate: Gate, decimation: int | None) -> Ranging:
             f"real samples at {rate:.4g} Hz cannot be RF about a carrier of {centre:.4g} Hz, so "
             f"they are magnitudes or one half of I and Q; {_NEEDS_PHASE}"
         )
-    _refuse_envelope(blocks.first_pulses(), centre / rate)
     # The analytic signal fills half the spectrum, so every second bin loses nothing. Any fewer, and
     # an echo cut off by the end of the scan aliases into the sums over range.
     step = int(decimation or 2)
@@ -125,6 +146,8 @@ def _rf(blocks: Blocks, gate: Gate, decimation: int | None) -> Ranging:
         lambda pulses, out: kernels.rf_profiles(pulses, length, step, mixer, first, out),
         stop - first,
         lambda: axis("range", ranges),
+        lambda blocks: _refuse_envelope(blocks.first_pulses(), centre / rate),
+        2.0 if step == 1 else 0.0,
     )
 
 
@@ -152,6 +175,11 @@ def mirrored_shares(chirps: np.ndarray) -> tuple[float, float]:
     power = (np.abs(np.fft.fft(centred * np.hanning(samples))) ** 2).sum(axis=0)
     total = power.sum() or 1.0
     return power[samples // 2 + 1 :].sum() / total, power[3 * samples // 4 :].sum() / total
+
+
+def _refuse_unturned(pulses: np.ndarray) -> None:
+    if not pulses.imag.any() and pulses.real.min() >= 0 and np.ptp(pulses.real, axis=0).any():
+        raise ValueError(f"the samples are magnitudes stored as complex numbers; {_NEEDS_PHASE}")
 
 
 def _refuse_envelope(pulses: np.ndarray, cycles_per_sample: float) -> None:

@@ -10,7 +10,7 @@ from .blocks import undamaged
 from .power import burst_maps, continuous_maps, range_time_map
 from .profiles import Clutter, Profiles
 from .ranging import Gate
-from .slow_time import default_length, plan_windows, pulses_in
+from .slow_time import Windows, default_length, plan_windows, pulses_in
 
 ChainName = Literal["sercnet", "mdscnet"] | None
 
@@ -163,11 +163,17 @@ def _compute(
         return burst_maps(profiles, names)
     if list(names) == ["range_time"]:
         return {"range_time": range_time_map(profiles)}
+    windows = stft_windows(profiles, window, hop, chain)
+    return continuous_maps(profiles, names, windows, whole=chain.whole_recording_fft)
+
+
+def stft_windows(
+    profiles: Profiles, window: float | None, hop: float | None, chain: _Chain = _CHAINS[None]
+) -> Windows:
     step, slots = profiles.timing.step, profiles.of_rows(profiles.timing.slots)
     if window is None:
         length = min(chain.window or default_length(step), int(slots[-1] - slots[0]) + 1)
     else:
         length = pulses_in(window, step, "window", fewest=2)
     stride = chain.hop or max(1, length // 4) if hop is None else pulses_in(hop, step, "hop", 1)
-    windows = plan_windows(slots, length, stride)
-    return continuous_maps(profiles, names, windows, whole=chain.whole_recording_fft)
+    return plan_windows(slots, length, stride)

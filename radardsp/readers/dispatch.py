@@ -18,7 +18,9 @@ _HEAD = 2**16  # bytes that are enough to know a format by
 _RECORDINGS = {".nc", ".npy", ".npz", ".mat", ".dat", ".csv", ".tsv", ".txt", ".log"}
 
 
-def read(path: FilePath, *, config: FilePath | None = None, **settings: Any) -> xr.DataArray:
+def read(
+    path: FilePath, *, config: FilePath | None = None, live: bool = False, **settings: Any
+) -> xr.DataArray:
     """Read a recording, as a file or a vendor's folder, into labelled raw frames.
 
     The format is found from the contents, and the radar's settings from the file and its side
@@ -34,6 +36,9 @@ def read(path: FilePath, *, config: FilePath | None = None, **settings: Any) -> 
     config
         The vendor's side file, or a ``radar.toml``. By default both are looked for beside the
         recording.
+    live
+        The file may still be being written, or come from a failing radar: take the whole frames
+        that are there, whatever a ``.npy`` header says, and let through samples that are not finite.
     **settings
         Any field of ``rd.UWB`` or ``rd.FMCW``, in SI units. These override the file, whereas
         ``radar.toml`` gives what it lacks. A bare matrix also takes ``kind`` ("uwb" or "fmcw"),
@@ -59,6 +64,8 @@ def read(path: FilePath, *, config: FilePath | None = None, **settings: Any) -> 
         inside = path / "radar.toml"
         toml = inside if inside.is_file() else path.absolute().parent / "radar.toml"
     given = ChainMap(checked(settings), read_toml(toml) if toml.is_file() else {})
+    if live:
+        given["live"] = True
     try:
         found = (_read_folder if path.is_dir() else _read_file)(path, side_file, given)
         return found.labelled(given) if isinstance(found, Recording) else found

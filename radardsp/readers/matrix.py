@@ -1,6 +1,7 @@
 """Bare matrices, which hold samples and nothing about the radar."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,12 @@ def choose(variables: Mapping[str, Any], settings: Mapping[str, Any]) -> np.ndar
 
 def parse(name: str, array: np.ndarray | NpyFile, settings: Mapping[str, Any]) -> Recording:
     """Name the axes of an array, in memory or on disk, as the settings say."""
+    live = "live" in settings
+    if live and isinstance(array, NpyFile) and array.row_bytes and not array.fortran_order:
+        array = replace(array, shape=(array.bytes_held // array.row_bytes, *array.shape[1:]))
     if array.dtype.kind not in "iufc" or len(array.shape) < 2 or 0 in array.shape:
         raise ValueError(f"it holds {array.dtype} of shape {array.shape}, not a matrix of numbers")
-    if isinstance(array, NpyFile):
+    if isinstance(array, NpyFile) and (array.fortran_order or not live):
         check_size(array.shape, array.dtype, array.bytes_held)
 
     def rows(start: int, stop: int) -> np.ndarray:
@@ -72,12 +76,17 @@ def parse(name: str, array: np.ndarray | NpyFile, settings: Mapping[str, Any]) -
     radar = KINDS[kind](**dict.fromkeys(FIELDS[kind]))
 
     def decode(start: int, stop: int) -> np.ndarray:
+        if live:
+            with np.errstate(over="ignore"):
+                return np.array(
+                    rows(start, stop), "c8" if array.dtype.kind == "c" else "f4", order="C"
+                )
         return np.array(from_array(rows(start, stop), radar, dims=dims).values, order="C")
 
     lazy = isinstance(array, NpyFile) and not array.fortran_order and dims[0] in ("time", "frame")
     if isinstance(array, NpyFile) and not lazy:
         refuse_oversize(array.bytes_held)
-    return Recording(name, kind, frames_on_disk(dims, array.shape, decode, lazy=lazy))
+    return Recording(name, kind, frames_on_disk(dims, array.shape, decode, lazy=lazy, live=live))
 
 
 def _layout(
@@ -95,7 +104,7 @@ def _rows_are_frames(matrix: np.ndarray) -> bool:
     """A room's still echoes repeat from frame to frame, and so show which axis is time."""
     if matrix.ndim != 2 or min(matrix.shape) < 8:
         return False
-    part = matrix[:, :4096].astype(complex)
+    part = np.nan_to_num(matrix[:, :4096].astype(complex), posinf=0, neginf=0)
     still, flat = (np.var(part.mean(axis)) for axis in (0, 1))
     # One broad moving echo in baseband looks much the same transposed, so it needs more proof.
     share = 0.9 if np.iscomplexobj(matrix) else 0.4

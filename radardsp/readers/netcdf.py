@@ -20,11 +20,12 @@ def read(path: Path, settings: Settings) -> xr.DataArray:
     dims = set(frames.dims) if isinstance(frames, xr.DataArray) else set()
     if not dims & {"range", "fast_time"} or "velocity" in dims:
         raise ValueError("it holds neither raw frames nor range profiles; open it with rd.load")
-    for name, values in {"the samples": frames, **frames.coords}.items():
+    samples = {} if "live" in settings else {"the samples": frames}
+    for name, values in {**samples, **frames.coords}.items():
         if values.dtype.kind in "fc" and not np.isfinite(values.values).all():
             raise ValueError(f"some values of {name} are not finite")
     frames.attrs.setdefault("format", "netCDF")
-    if not settings:
+    if not settings.keys() - {"live"}:
         return frames
     kind = "fmcw" if "fast_time" in dims or "slope" in frames.coords else "uwb"
     stated, slots = _settings_in(frames, kind)

@@ -40,7 +40,7 @@ class NpyFile:
 def open_npy(path: Path) -> NpyFile:
     """Read only the header."""
     with path.open("rb") as file, damage_named("a .npy file"):
-        return NpyFile(path, *_header(file), file.tell())
+        return NpyFile(path.absolute(), *_header(file), file.tell())
 
 
 def load_npz(path: Path) -> dict[str, np.ndarray]:

@@ -64,10 +64,15 @@ class Recording:
 
 
 def frames_on_disk(
-    dims: Sequence[str], shape: Sequence[int], decode: Decoder, *, lazy: bool = True
+    dims: Sequence[str],
+    shape: Sequence[int],
+    decode: Decoder,
+    *,
+    lazy: bool = True,
+    live: bool = False,
 ) -> xr.Variable:
-    """Decode a small capture now, and leave a large one to be decoded block by block."""
-    if lazy and (first := decode(0, 1)).nbytes * shape[0] > limits.EAGER:
+    """Decode a small capture now, and leave a large or live one to be decoded block by block."""
+    if lazy and (first := decode(0, 1)).nbytes * shape[0] > (0 if live else limits.EAGER):
         return lazy_variable(dims, shape, first.dtype, decode)
     return xr.Variable(dims, decode(0, shape[0]))
 

@@ -58,9 +58,9 @@ def find(folder: Path) -> dict[str, list[Path]]:
 
 def parse(paths: Sequence[Path], kind: str, settings: Settings) -> Recording:
     """Return the frames of one or more files of a kind, as one stream."""
-    records = _Records(paths, kind)
+    records, live = _Records([path.absolute() for path in paths], kind), "live" in settings
     first = records[0 : min(len(records), 64)]
-    slots = slots_from(counter_steps(records.checked_counters(), 32), "frame counter")
+    slots = slots_from(counter_steps(records.checked_counters(live), 32), "frame counter")
     attrs, defaults = {}, {}
     try:
         stated = {"prf": _frame_rate(paths[0], records, slots)}
@@ -95,7 +95,7 @@ def parse(paths: Sequence[Path], kind: str, settings: Settings) -> Recording:
     return Recording(
         f"XeThru {kind}",
         "uwb",
-        frames_on_disk(("time", "range"), shape, decode),
+        frames_on_disk(("time", "range"), shape, decode, live=live),
         stated,
         defaults,
         slots,
@@ -135,7 +135,7 @@ class _Records:
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def checked_counters(self) -> np.ndarray:
+    def checked_counters(self, live: bool) -> np.ndarray:
         """Return the frame counters, having checked in blocks that all records are alike."""
         first, counters = self[0:1], []
         fixed = [name for name, _ in _HEADERS[self.kind] if name not in ("counter", "content")]
@@ -143,7 +143,8 @@ class _Records:
         for start in range(0, len(self), step):
             block = self[start : start + step]
             faults = {f"has another {name}": block[name] != first[name] for name in fixed}
-            faults["is not finite"] = ~np.isfinite(block["values"]).all(axis=1)
+            if not live:
+                faults["is not finite"] = ~np.isfinite(block["values"]).all(axis=1)
             if self.kind == "baseband_ap":
                 faults["has negative power"] = (block["values"][:, : first["length"][0]] < 0).any(1)
             for fault, where in faults.items():
@@ -161,7 +162,8 @@ def _is_rf(values: np.ndarray, sample_rate: float | None) -> bool:
     if sample_rate is not None:
         rf = sample_rate > 3 * BASEBAND_RATE
     else:
-        power = (np.abs(np.fft.rfft(values.astype(float))) ** 2).sum(axis=0)[1:]
+        finite = values[np.isfinite(values).all(axis=1)].astype(float)
+        power = (np.abs(np.fft.rfft(finite)) ** 2).sum(axis=0)[1:]
         frequency = np.fft.rfftfreq(values.shape[1], 1 / RF_RATE)[1:]
         in_band = power[(frequency > 5.8e9) & (frequency < 10.3e9)].sum()  # both of the X4's bands
         rf = values.shape[1] % 2 or in_band > 0.7 * power.sum()

@@ -18,6 +18,7 @@ WALL = (3.9, 0.0, 100.0)
 
 
 def assert_same(ours, theirs, tolerance=1e-4):
+    ours, theirs = (a.drop_vars([c for c in a.coords if "noise" in c]) for a in (ours, theirs))
     xr.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * float(abs(theirs).max()))
 
 

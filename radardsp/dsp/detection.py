@@ -1,0 +1,301 @@
+"""Find the cells of a map that stand out of its noise, at a constant false-alarm rate."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
+from numbers import Integral, Real
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from ..axes import smallest_step
+from ..lazy import is_dask
+from ..runtime import parallel_map
+from .cfar_kernel import METHODS, Cells, detect
+from .noise import Looks
+from .training_cells import Side, factor, measured_looks, rank, side
+
+Method = Literal["ca", "go", "so", "os"]
+Counts = int | Sequence[int]
+
+Coords = Mapping[Hashable, xr.Variable]
+
+_AXES = "range", "velocity"
+_TRAIN = {1: 8, 2: 4}  # a side, for one axis and for two: 16 cells and 80
+_TASK_CELLS = 2**19
+_SAMPLED = 256  # values along each other axis from which looks are measured
+
+
+def cfar(
+    power: xr.DataArray,
+    *,
+    pfa: float = 1e-4,
+    method: Method = "ca",
+    dims: str | Sequence[str] | None = None,
+    train: Counts | None = None,
+    guard: Counts = 2,
+    quantile: float = 0.75,
+) -> xr.DataArray:
+    """Return where a map of linear power exceeds its local noise, as booleans of the same shape.
+
+    The threshold follows from ``pfa`` and the map's ``noise_*`` coordinates, which allow for its
+    antennas, windows and clutter filter. A map that has none is taken to have independent cells
+    of one look each. If it has been summed over an axis, its looks are measured.
+
+    Parameters
+    ----------
+    pfa
+        The chance that a cell of noise is marked: 1e-4 is three cells in a map of 256 by 128.
+    method
+        The noise is the training cells' mean (``"ca"``), the greater or smaller mean of their
+        near and far halves (``"go"``, ``"so"``), or their ``quantile`` (``"os"``).
+    dims
+        ``"range"``, ``"velocity"`` or both; by default, those that the map has.
+    train
+        Training cells on each side, as one number or one for each of ``dims``. They stand one
+        resolution cell apart. By default 8 along one axis and 4 along two, if the axis has room.
+    guard
+        Bins left out on each side, and never fewer than the window's main lobe covers.
+
+    Examples
+    --------
+    >>> import radardsp as rd
+    >>> radar = rd.FMCW(start_frequency=60e9, slope=60e12, sample_rate=5e6, chirp_period=2e-4)
+    >>> noise = np.random.default_rng(0).standard_normal((50, 64, 4, 256)).view(complex)
+    >>> raw = rd.from_array(noise, radar, dims=("frame", "chirp", "rx", "fast_time"))
+    >>> round(float(rd.cfar(rd.range_doppler(raw), pfa=0.01).mean()), 3)
+    0.01
+    """
+    detector = Detector.of(power, pfa, method, dims, train, guard, quantile)
+    coords, given, plane = power.coords.variables, power.dims, detector.plane
+    outer = [dim for dim in reversed(given) if dim not in plane]
+    order = [*outer, *plane]
+    values = power.variable.data.transpose([given.index(dim) for dim in order])
+    inputs = _looks(coords, values, outer, detector), *detector.levels(coords, values.shape)
+    if is_dask(power.variable):
+        from dask.array import apply_gufunc
+
+        signature = "(i,j),(),(i),(j)->(i,j)" if len(plane) == 2 else "(j),(),(j)->(j)"
+        values = values.rechunk(dict.fromkeys(range(-len(plane), 0), -1))
+        options = {"meta": np.empty(0, bool), "allow_rechunk": True}
+        marks = apply_gufunc(detector.marks, signature, values, *inputs, **options)
+    else:
+        marks = detector.marks(values, *map(np.asarray, inputs))
+    # This is how a ufunc labels its result. Any other way takes longer than a frame's CFAR.
+    detected = power.__array_wrap__(marks.transpose([order.index(dim) for dim in given]))
+    detected.name = "detected"
+    return detected
+
+
+class Detector(NamedTuple):
+    """Checked settings, for planes of (velocity, range) or lines along one of the two."""
+
+    plane: tuple[str, ...]
+    pfa: float
+    method: str
+    quantile: float
+    guards: tuple[int, ...]
+    trains: tuple[int, ...]
+    insist: bool  # on all the training cells
+    widths: tuple[float, ...]  # of the noise, in bins
+    skew: float
+
+    @classmethod
+    def of(
+        cls,
+        power: xr.DataArray,
+        pfa: float,
+        method: str,
+        dims: str | Sequence[str] | None,
+        train: Counts | None,
+        guard: Counts,
+        quantile: float,
+    ) -> "Detector":
+        if not isinstance(power, xr.DataArray):
+            raise TypeError(f"expected a map from rd.range_doppler, not {type(power).__name__}")
+        lists = [tuple(v) if isinstance(v, list | np.ndarray) else v for v in (dims, train, guard)]
+        settings = _checked(power.dims, power.dtype, pfa, method, quantile, *lists)
+        coords, plane, trains = power.coords.variables, settings[0], settings[5]
+        widths = [_width(coords, dim) if n else 0.0 for dim, n in zip(plane, trains, strict=True)]
+        skew = _scalar(coords["noise_skew"]) if _told(coords) else 1.0
+        return cls._make((*settings, tuple(widths), skew))
+
+    def levels(self, coords: Coords, shape: tuple[int, ...]) -> list[Any]:
+        """Return the mean noise along each axis of the plane, with which ``shape`` ends."""
+        names = (f"noise_by_{dim}" for dim in self.plane)
+        return [
+            coords[name].data if name in coords else np.ones(size, np.float32)
+            for name, size in zip(names, shape[-len(self.plane) :], strict=True)
+        ]
+
+    def marks(self, power: np.ndarray, looks: np.ndarray, *levels: np.ndarray) -> np.ndarray:
+        """Run the kernel on (..., *plane), with ``looks`` for each plane."""
+        row_level, live = levels[0] if len(levels) == 2 else np.ones(1), _live(levels[-1])
+        scales = [np.reciprocal(level, dtype=np.float32) for level in (row_level, levels[-1][live])]
+        sizes, planes = tuple(map(len, scales)), power.reshape(-1, len(row_level), power.shape[-1])
+        down, along, order = _layout(self, sizes)
+        factors = np.empty(power.shape[: -len(levels)], np.float32)
+        if np.size(looks) == 1:
+            factors[...] = _factor(self, sizes, np.asarray(looks).item())
+        else:
+            kinds, which = np.unique(looks, return_inverse=True)
+            factors[...] = np.array([_factor(self, sizes, kind) for kind in kinds])[which]
+        factors, out = factors.reshape(-1), np.zeros(planes.shape, bool)
+        settings = *scales, live.start, down, along, METHODS.index(self.method), order
+
+        def work(part: slice) -> bool:
+            block = np.ascontiguousarray(planes[part], np.float32)
+            return detect(block, *settings, factors[part], out[part])
+
+        step = max(1, _TASK_CELLS // (sizes[0] * sizes[1]))
+        if not all(parallel_map(work, [slice(i, i + step) for i in range(0, len(planes), step)])):
+            raise ValueError(
+                "the map holds negative, infinite or NaN values, but must be linear power, not dB"
+            )
+        return out.reshape(power.shape)
+
+    def noise_at(self, power: np.ndarray, coords: Coords, cells: Any) -> np.ndarray:
+        """Return the mean noise at some (plane, row, column), as their training cells give it."""
+        (index, rows, columns), (by_row, by_column) = cells, self.levels(coords, power.shape)
+        live = _live(by_column)
+        down, along = self.sides((len(by_row), live.stop - live.start))
+        above = down.cells(rows, len(by_row))[:, :, None]
+        beside = along.cells(columns - live.start, live.stop - live.start)[:, None] + live.start
+        around = power[index[:, None, None], above, beside] / by_row[above] / by_column[beside]
+        around[:, down.count, along.count] = 0
+        mean = around.sum(axis=(1, 2)) / (around.shape[1] * around.shape[2] - 1)
+        return mean * by_row[rows] * by_column[columns]
+
+    def sides(self, sizes: tuple[int, ...]) -> list[Side]:
+        """Return the training cells down the rows and along the columns."""
+        sizes = sizes[-len(self.plane) :]
+        found = list(map(side, sizes, self.widths, self.guards, self.trains))
+        for name, size, train, one in zip(self.plane, sizes, self.trains, found, strict=True):
+            if self.insist and one.count < train:
+                raise ValueError(
+                    f"train is {train}, but the {size} bins of {name} have room for {one.count} "
+                    f"a side: they start {one.first} bins away, {one.stride} apart"
+                )
+        if not any(one.count for one in found):
+            raise ValueError(
+                f"a map of {dict(zip(self.plane, sizes, strict=True))} bins has no room for "
+                "training cells; give a wider one, a smaller guard or a train above 0"
+            )
+        return [side(1, 0.0, 0, 0), *found][-2:]
+
+
+def _count(down: Side, along: Side) -> int:
+    return (2 * down.count + 1) * (2 * along.count + 1) - 1
+
+
+@lru_cache(maxsize=64)
+def _layout(detector: Detector, sizes: tuple[int, ...]) -> tuple[Cells, Cells, int]:
+    sides = detector.sides(sizes)
+    down, along = ((s.count, s.first, s.stride, s.span if s.count else 0) for s in sides)
+    return down, along, rank(_count(*sides), detector.quantile)
+
+
+@lru_cache(maxsize=256)
+def _factor(detector: Detector, sizes: tuple[int, ...], looks: float) -> float:
+    if not 0 < looks < np.inf:
+        raise ValueError(f"noise_looks is {looks}, but must be a positive number")
+    down, along = detector.sides(sizes)
+    cells = _count(down, along), down.overlap * along.overlap, detector.quantile
+    return factor(detector.method, detector.pfa, Looks(looks, detector.skew), *cells)
+
+
+def _live(level: np.ndarray) -> slice:
+    """Leave out a bin at either end that holds no noise, such as the one of an ADC's offset."""
+    return slice(int(level[0] == 0), len(level) - int(level[-1] == 0))
+
+
+@lru_cache(maxsize=64)
+def _checked(
+    given: tuple[Hashable, ...],
+    dtype: np.dtype,
+    pfa: float,
+    method: str,
+    quantile: float,
+    dims: str | tuple[str, ...] | None,
+    train: Counts | None,
+    guard: Counts,
+) -> tuple[Any, ...]:
+    """Return the first fields of a `Detector`."""
+    if dtype.kind not in "iuf" or {"fast_time", "chirp"} & {*given}:
+        raise ValueError(
+            f"this is {dtype} over {given}, but must be a map of power, as from rd.range_doppler"
+        )
+    allowed = [dim for dim in _AXES if dim in given]
+    names = allowed if dims is None else list(dims) if isinstance(dims, tuple) else [dims]
+    if not names or len({*names} & {*allowed}) < len(names):
+        raise ValueError(
+            f"dims is {dims!r} and the map has {given}, but a CFAR runs along the map's "
+            "'range', 'velocity' or both"
+        )
+    if method not in METHODS:
+        raise ValueError(f"method is {method!r}, but must be 'ca', 'go', 'so' or 'os'")
+    if not (isinstance(pfa, Real) and 1e-15 <= pfa <= 0.5):
+        raise ValueError(f"pfa is {pfa!r}, but must be a probability from 1e-15 to 0.5")
+    if not (isinstance(quantile, Real) and 0 < quantile <= 1):
+        raise ValueError(f"quantile is {quantile!r}, but must be above 0 and at most 1")
+    plane = tuple(reversed(allowed))  # range is what lies side by side in memory
+
+    def each(name: str, value: Counts) -> tuple[int, ...]:
+        counts = value if isinstance(value, tuple) else [value] * len(names)
+        if len(counts) != len(names) or not all(isinstance(n, Integral) and n >= 0 for n in counts):
+            raise ValueError(
+                f"{name} is {value!r}, but must be a count, or one for each of {names}"
+            )
+        return tuple(int(counts[names.index(dim)]) if dim in names else 0 for dim in plane)
+
+    trains = each("train", _TRAIN[len(names)] if train is None else train)
+    return (
+        plane,
+        float(pfa),
+        method,
+        float(quantile),
+        each("guard", guard),
+        trains,
+        train is not None,
+    )
+
+
+def _scalar(variable: xr.Variable) -> float:
+    """Joined maps may differ a little, and then the largest is the safe one."""
+    return float(variable.data.max() if variable.dims else variable.data)
+
+
+def _width(coords: Coords, dim: str) -> float:
+    if f"noise_{dim}_width" not in coords or dim not in coords:
+        return 0.0
+    return round(_scalar(coords[f"noise_{dim}_width"]) / smallest_step(coords[dim].values), 3)
+
+
+def _told(coords: Coords) -> bool:
+    """Do the map's looks still hold? A sum over an axis drops the coordinates along it."""
+    for dim in _AXES:
+        if f"noise_{dim}_width" in coords and f"noise_by_{dim}" not in coords:
+            return False
+    return "noise_looks" in coords and "noise_skew" in coords
+
+
+def _looks(coords: Coords, values: Any, outer: list[Hashable], detector: Detector) -> Any:
+    """Return the looks, in a shape that broadcasts against the axes outside the plane."""
+    described = "noise_range_width" in coords or "noise_velocity_width" in coords
+    if "noise_looks" in coords and (not described or _told(coords)):
+        looks = coords["noise_looks"]
+        if not {*outer}.issuperset(looks.dims):
+            raise ValueError(f"noise_looks lies along {looks.dims}, but may only vary over {outer}")
+        axes = [looks.dims.index(dim) for dim in outer if dim in looks.dims]
+        shape = [n if dim in looks.dims else 1 for dim, n in zip(outer, values.shape, strict=False)]
+        return looks.data.transpose(axes).reshape(shape)
+    if not described:
+        return np.ones(())
+    sample = values[(slice(_SAMPLED),) * (values.ndim - 1)]
+    sample = sample if detector.trains[-1] else sample.swapaxes(-1, -2)
+    apart = max(1, round(1.5 * detector.widths[-1 if detector.trains[-1] else 0]))
+    if isinstance(values, np.ndarray):
+        return np.array(measured_looks(sample, apart))
+    from dask import array, delayed
+
+    return array.from_delayed(delayed(measured_looks)(sample, apart), (), float)
