@@ -18,5 +18,8 @@ class Simulator:
     def time_recording(self, radar):
         rd.simulate.recording("walk_towards", radar=radar)
 
+    def time_breather(self, radar):
+        rd.simulate.breather(2.0, radar=radar, duration=20.0)
+
     def time_study_of_20(self, radar):
         rd.simulate.study(subjects=2, takes=1, radar=radar, progress=False)

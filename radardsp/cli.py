@@ -26,6 +26,10 @@ Settings = Annotated[
         help="A setting in SI units, such as prf=17 or dims=time,range. Repeat it for several.",
     ),
 ]
+Gate = Annotated[
+    tuple[float, float] | None, typer.Option(metavar="NEAR FAR", help="Ranges to keep, in m.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace OUT.")]
 
 
 @app.command()
@@ -55,11 +59,9 @@ def plot(
     clutter: Annotated[
         str, typer.Option(help="auto, highpass, mean, mti, none, or an empty-room recording.")
     ] = "auto",
-    gate: Annotated[
-        tuple[float, float] | None, typer.Option(metavar="NEAR FAR", help="Ranges to keep, in m.")
-    ] = None,
+    gate: Gate = None,
     dynamic_range: Annotated[float, typer.Option(help="How many dB to show.")] = 40.0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace OUT.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw a recording's range-time, Doppler-time and range-Doppler maps."""
     from .plotting import available_maps
@@ -74,6 +76,30 @@ def plot(
         figure = rd.plot(maps, dynamic_range=dynamic_range, title=file.absolute().name)
         figure.savefig(partial, format=out.suffix[1:] or "png")
     print(f"wrote {out}")
+
+
+@app.command()
+def breathing(
+    file: Recording,
+    out: Annotated[
+        Path | None, typer.Option(help="A picture of the micro-motion to write.")
+    ] = None,
+    config: Config = None,
+    settings: Settings = None,
+    gate: Gate = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Say whether someone breathes in a recording, where, and how fast."""
+    from .summary import describe_breathing
+
+    with plain_messages():
+        raw = rd.read(file, config=config, **_parsed(settings))
+        print(describe_breathing(rd.breathing(raw, gate=gate)))
+        if out:
+            with atomic(out, overwrite=overwrite) as partial:
+                figure = rd.plot(rd.micro_motion(raw, gate=gate), title=file.absolute().name)
+                figure.savefig(partial, format=out.suffix[1:] or "png")
+            print(f"wrote {out}")
 
 
 def _parsed(settings: list[str] | None) -> dict[str, Any]:

@@ -34,6 +34,20 @@ def summarise(raw: xr.DataArray) -> dict[str, str]:
     return facts | _health(raw)
 
 
+def describe_breathing(found: xr.Dataset) -> str:
+    """Put what ``rd.breathing`` returns into words, with a line for each recording."""
+    lines = []
+    columns = (found[name].values.flat for name in ("present", "motion", "rate", "range"))
+    for present, motion, rate, distance in zip(*columns, strict=True):
+        if present:
+            lines.append(f"someone breathes {60 * rate:.1f} times a minute at {distance:.2f} m")
+        elif motion:
+            lines.append("no breathing found, but something moves: it may be a restless person")
+        else:
+            lines.append("no breathing found, and nothing moves")
+    return "\n".join(line + " (simulated)" * ("simulated" in found.attrs) for line in lines)
+
+
 def _duration(raw: xr.DataArray) -> str:
     blocks = Blocks(raw)
     if blocks.rows == 1:

@@ -1,25 +1,27 @@
 """Whether someone breathes in front of the radar, where, and how fast."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 from scipy.ndimage import maximum_filter1d
-from scipy.special import fdtri
 
+from ..runtime import parallel_map
 from .blocks import Series
 from .labels import labelled
-from .micro_motion import BAND, Spectrum, ripple
+from .micro_motion import Spectrum, ripple
 from .ranging import Gate
-from .stillness import Echoes, SlowRecording, power, stillness
+from .rhythms import RATES, WIDTHS, find_peaks, fundamental
+from .stillness import Echoes, SlowRecording, Stillness, stillness
 
 _SHORTEST = 15.0  # s
-_CONCLUSIVE = 30.0  # s, which hold three of the slowest breaths
+_SHORTEST_PIECE = 24.0  # s
+_CONCLUSIVE = 40.0  # s, which hold four of the slowest breaths
 _FEWEST_BREATHS = 3
-_RATES = np.geomspace(*BAND, 111)  # 2% apart
-_WANDER = 0.08  # how far a rate strays to either side within a window, as a share of it
 _BODY = 0.2  # m to either side of a chest
 _GHOST = 0.03  # the share of a machine's power that sidelobes and walls may put at other ranges
+_ONE_WAY = 0.9  # which is 19 times the power in one direction as in the other
 _NOISE_CHANCE = 1e-5  # that white noise passes anywhere in a recording
 _SLOPE_CHANCE = 1e-4  # that a smooth spectrum shows such a peak at one range and rate
 
@@ -29,6 +31,12 @@ class _Finding(NamedTuple):
     range: float
     power: float
     seconds: float
+
+
+class _Verdict(NamedTuple):
+    finding: _Finding | None
+    motion: bool
+    slow: bool = False  # something moves too slowly for the window to show a rhythm
 
 
 def breathing(raw: xr.DataArray, *, gate: Gate = None) -> xr.Dataset:
@@ -59,20 +67,20 @@ def breathing(raw: xr.DataArray, *, gate: Gate = None) -> xr.Dataset:
     blocks = recording.blocks
 
     def search(series: Series, _: None) -> tuple[float, float, bool]:
-        findings, motion, seconds = [], False, 0.0
+        verdicts, seconds = [], 0.0
         for part in recording.parts(series):
             windows = _windows(part)
+            verdicts += parallel_map(
+                partial(_examine, recording=recording, windows=len(windows)), windows
+            )
             seconds += part.duration
-            for window in windows:
-                finding, moves = _examine(window, recording, len(windows))
-                findings += [finding] if finding else []
-                motion |= moves
-        if motion and not findings and seconds < _CONCLUSIVE - recording.step:
+        findings = [verdict.finding for verdict in verdicts if verdict.finding]
+        if not findings and seconds < _CONCLUSIVE - recording.step and verdicts[0].slow:
             raise ValueError(
                 f"the recording is too short to tell breathing: something moves in its "
-                f"{seconds:.3g} s, and slow breaths take at least {_CONCLUSIVE:g} s to show"
+                f"{seconds:.3g} s, and slow breaths take {_CONCLUSIVE:g} s to show"
             )
-        return *_consensus(findings), motion or bool(findings)
+        return *_consensus(findings), any(verdict.motion for verdict in verdicts)
 
     rate, distance, motion = np.array(blocks.map(search, [None])).T
     variables = {
@@ -92,122 +100,83 @@ def breathing(raw: xr.DataArray, *, gate: Gate = None) -> xr.Dataset:
 
 def _windows(part: Echoes) -> list[Echoes]:
     """A weak or slow breather needs all of a part; one who comes and goes needs a piece of it."""
-    rows = len(part.pulses)
-    windows = [part] * (part.duration >= _SHORTEST * 0.99)
+    windows = [part]
     for pieces in (2, 4):
-        if part.duration / pieces >= 0.8 * _CONCLUSIVE:
-            edges = np.linspace(0, rows, 2 * pieces + 1).astype(int)
+        if part.duration / pieces >= _SHORTEST_PIECE:
+            edges = np.linspace(0, len(part.pulses), 2 * pieces + 1).astype(int)
             windows += [part[a:b] for a, b in zip(edges[:-2], edges[2:], strict=True)]
     return windows
 
 
-def _examine(
-    echoes: Echoes, recording: SlowRecording, windows: int
-) -> tuple[_Finding | None, bool]:
-    """Return a window's strongest breather, and whether anything moves in it."""
-    still, parts, ranges = stillness(echoes), recording.count, recording.ranges
-    chance = _NOISE_CHANCE / (parts * windows * ranges.size * _RATES.size / 4)
-    body = 1 + 2 * int(_BODY / np.ptp(ranges) * (ranges.size - 1)) if ranges.size > 1 else 1
+def _examine(echoes: Echoes, recording: SlowRecording, windows: int) -> _Verdict:
+    """Look for one window's strongest breather. Tests are arrays of (rate, range).
 
-    # A chest turns its echo about a fixed centre. The echo swings at the breathing rate while the
-    # turn is small. The area that it sweeps swings at that rate however many turns it makes.
-    residue = still.residue
-    swept = (residue[:-1].conj() * residue[1:]).imag.sum(axis=1, keepdims=True)
+    A chest turns its echo about a fixed centre. The echo swings at the breathing rate while the
+    turn is small. The area that it sweeps follows that rate however many turns it makes.
+    """
+    still, ranges = stillness(echoes), recording.ranges
+    swing, sweep = Spectrum.of(still.residue, still.taper, echoes.step), _sweep(still, echoes.step)
+    peaks = partial(
+        find_peaks,
+        duration=echoes.duration,
+        noise_chance=_NOISE_CHANCE / (recording.count * windows * ranges.size),
+        slope_chance=_SLOPE_CHANCE / recording.count,
+    )
+    swings = peaks(swing, still.noise, channels=2 * still.residue.shape[1])
+    sweeps = peaks(sweep, sweep.total(), channels=1)
+
+    body = int(np.count_nonzero(abs(ranges - ranges[0]) <= _BODY)) - 1
+    machine = _machines(swing, still, recording.chest_doppler, body)
+    own = swings.height > 4 * ripple(swings.height, WIDTHS, swing, still)
+    own &= swings.height > _GHOST * swings.height[:, machine].max(1, initial=0, keepdims=True)
+    own &= ~machine
+    cut_out = ((still.taper == 0) & (echoes.pulses > 0)[:, None]).mean(axis=0) > 0.02
+    stirring = swings.loud & own
+    motion = bool(stirring.any() or machine.any() or cut_out.any())
+
+    possible = own & (np.outer(RATES, still.stretch) >= _FEWEST_BREATHS)
+    by_swing = swings.clear & possible & ~_one_way(swings.one_way, swings.height - still.noise)
+    by_sweep = sweeps.clear & possible
+    if not (found := (by_swing | by_sweep).any(axis=0)).any():
+        return _Verdict(None, motion, bool(stirring[RATES * echoes.duration < 5].any()))
+
+    strength = swing.total(RATES[0])  # without drift and sway
+
+    def around_strongest(bins: np.ndarray) -> np.ndarray:
+        return abs(np.arange(ranges.size) - np.argmax(strength * bins)) <= body
+
+    nearby = around_strongest(found)
+    if (by_sweep & nearby).any():
+        rate = fundamental(sweep, sweeps, by_sweep & nearby, possible)
+    else:
+        rate = fundamental(swing, swings, by_swing & nearby, possible)
+    # The rhythm may be clearest in an echo from a wall, while the body itself is stronger.
+    in_step = ((swings.raised | sweeps.raised) & own)[np.argmin(abs(RATES - rate))]
+    chest = np.argmax(strength * around_strongest(found | in_step))
+    return _Verdict(_Finding(rate, ranges[chest], strength[chest], swing.seconds[chest]), True)
+
+
+def _one_way(excess: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """A chest goes back and forth, unlike something that creeps or an oscillator off its tune."""
+    return abs(excess) > _ONE_WAY * power
+
+
+def _sweep(still: Stillness, step: float) -> Spectrum:
+    """Return the spectrum of the area that each echo sweeps, whose sign is that of the velocity."""
+    swept = (still.residue[:-1].conj() * still.residue[1:]).imag.sum(axis=1, keepdims=True)
+    swept /= abs(swept).max(initial=1e-30)  # its power is the fourth of the samples
     taper = np.minimum(still.taper[:-1], still.taper[1:])
     swept -= (swept[:, 0] * taper).sum(axis=0) / np.maximum(taper.sum(axis=0), 1e-9)
-    swing, sweep = (
-        Spectrum.of(residue, still.taper, echoes.step),
-        Spectrum.of(swept, taper, echoes.step),
-    )
-    swings = _Peaks(swing, echoes.duration, still.noise, 2 * residue.shape[1], chance, parts)
-    sweeps = _Peaks(sweep, echoes.duration, sweep.values.mean(axis=0), 1, chance / 100, parts)
-
-    beyond_ripple = swings.height > 4 * ripple(swings.height, swing, still)
-    # A fan aliases into the band, but gives itself away by also moving faster than a chest can.
-    too_fast = swing.values[swing.frequencies > recording.chest_doppler].max(axis=0, initial=0)
-    too_fast = (too_fast - 20 * still.noise) / swing.gain
-    machinery = maximum_filter1d(np.maximum(still.flutter, 4 * too_fast), body)
-    machine = machinery > 0.2 * swing.values[swing.frequencies < recording.chest_doppler].sum(
-        axis=0
-    ) / len(swing.values)
-    possible = (np.outer(_RATES, still.stretch) >= _FEWEST_BREATHS) & beyond_ripple & ~machine
-    possible &= swings.height > _GHOST * swings.height[:, machine].max(1, initial=0, keepdims=True)
-    by_swing, by_sweep = swings.clear & possible, sweeps.clear & possible
-    cut_out = ((still.taper == 0) & (echoes.pulses > 0)[:, None]).mean(axis=0) > 0.02
-    motion = bool((swings.loud & beyond_ripple).any() or machine.any() or cut_out.any())
-    if not (found := (by_swing | by_sweep).any(axis=0)).any():
-        return None, motion
-
-    # Strength counts from the breathing band up: below it lie drift and sway.
-    strength = swing.values[swing.frequencies > BAND[0]].sum(axis=0) / len(swing.values)
-    nearby = abs(np.arange(ranges.size) - np.argmax(strength * found)) <= body // 2
-    peaks, clear = (sweeps, by_sweep) if by_sweep[:, nearby].any() else (swings, by_swing)
-    chest = np.argmax(strength * nearby)
-    rate = peaks.fundamental(clear & nearby, possible)
-    return _Finding(rate, ranges[chest], strength[chest], swing.seconds[chest]), motion
+    return Spectrum.of(swept, taper, step)
 
 
-class _Peaks:
-    """Tests of a spectrum at each (rate, range), with thresholds from the F distribution."""
-
-    def __init__(
-        self,
-        spectrum: Spectrum,
-        duration: float,
-        noise: np.ndarray,
-        channels: int,
-        chance: float,
-        parts: int,
-    ) -> None:
-        self.spectrum, cell = spectrum, 1 / duration
-        # The valleys lie below the rate, and between it and its second harmonic.
-        guard = np.maximum(0.25 * _RATES, 2 * cell)
-        bands = [
-            (_RATES * (1 - _WANDER), _RATES * (1 + _WANDER)),
-            (np.minimum(0.4 * _RATES, _RATES - guard), _RATES - guard),
-            (_RATES + guard, np.maximum(2 * _RATES - guard, _RATES + guard)),
-        ]
-        self.height, below, above = (spectrum.mean(*band) for band in bands)
-
-        # Bins differ in how much of them is still, but few of the values differ by a second.
-        seconds, index = np.unique(spectrum.seconds.round(), return_inverse=True)
-        own, *sides = (2 * np.hypot(1, np.outer(high - low, seconds)) for low, high in bands)
-        rows = 2 * spectrum.frequencies[-1] * seconds + 1
-        over_noise = fdtri(channels * own, channels * rows / 2, 1 - chance)[:, index]
-        over_slope = fdtri(own, sum(sides), 1 - _SLOPE_CHANCE / parts)[:, index]
-
-        # The geometric mean suits a power law, but is too low where a spectrum ends abruptly.
-        valley = np.maximum(np.sqrt(below) * np.sqrt(above), np.maximum(below, above) / 2)
-        self.loud = self.height > over_noise * noise
-        self.raised = self.loud & (self.height > 3 * np.maximum(below, above))
-        # A fan's weaker lines alias into the band, but its strongest seldom does.
-        faster = spectrum.values[spectrum.frequencies > 1.1 * BAND[1]].max(axis=0, initial=0)
-        self.clear = (
-            self.raised
-            & (self.height > over_slope * valley)
-            & (self.height * own[:, index] > faster)
-        )
-
-    def fundamental(self, clear: np.ndarray, possible: np.ndarray) -> float:
-        """Return the rate of the highest clear peak, or of the peak that it is a harmonic of."""
-        bins = clear.any(axis=0)
-        height, raised = self.height[:, bins].sum(axis=1), (self.raised & possible)[:, bins]
-        values, frequencies = self.spectrum.values[:, bins].sum(axis=1), self.spectrum.frequencies
-
-        def centre(rate: float) -> float:
-            width = max(1.5 * _WANDER * rate, 3 * frequencies[1])
-            for _ in range(8):
-                weights = values * (1 - ((frequencies - rate) / (1.5 * width)) ** 2).clip(0)
-                rate = weights @ frequencies / weights.sum()
-            return float(rate)
-
-        best = np.argmax(height * clear.any(axis=1))
-        rate = centre(_RATES[best])
-        likely = clear.any(axis=1) | (raised.any(axis=1) & (height > height[best] / 2))
-        for order in (4, 3, 2):
-            if likely[abs(_RATES * order / rate - 1) < 0.03].any():
-                return centre(rate / order)
-        return rate
+def _machines(swing: Spectrum, still: Stillness, chest_doppler: float, body: int) -> np.ndarray:
+    """A fan can alias to any rate, but gives itself away by also moving faster than a chest can."""
+    line = (swing.highest(chest_doppler) - 20 * still.noise) / swing.gain
+    fast = maximum_filter1d(np.maximum(still.flutter, 4 * line), 2 * body + 1)
+    signal = swing.total() - still.noise
+    creeping = (signal > still.noise) & _one_way(swing.one_way.mean(axis=0), signal)
+    return (fast > 0.2 * swing.total(high=chest_doppler)) | creeping
 
 
 def _consensus(findings: list[_Finding]) -> tuple[float, float]:
@@ -215,11 +184,10 @@ def _consensus(findings: list[_Finding]) -> tuple[float, float]:
     if not findings:
         return np.nan, np.nan
     rates, ranges, powers, seconds = np.array(findings).T
-    same = abs(ranges[:, None] - ranges) <= _BODY
+
+    def median(values: np.ndarray, weights: np.ndarray) -> float:
+        return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+    distance = median(ranges, powers * seconds)
     # The variance of a rate falls with the cube of the time that it is measured over.
-    weights = seconds**3 * same[np.argmax(same @ (powers * seconds))]
-    rate, distance = (
-        np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
-        for values in (rates, ranges)
-    )
-    return float(rate), float(distance)
+    return median(rates, seconds**3 * (abs(ranges - distance) <= _BODY)), distance

@@ -1,5 +1,6 @@
 """The micro-motion map: how strongly each range moves at each breathing rate."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import xarray as xr
 from scipy import fft
 from scipy.ndimage import maximum_filter1d
 
+from ..runtime import kernel
 from .blocks import Series
 from .labels import even_axis, labelled
 from .ranging import Gate
@@ -45,6 +47,7 @@ def micro_motion(raw: xr.DataArray, *, gate: Gate = None) -> xr.DataArray:
         ),
     }
     centres = axes["frequency"].variable.values
+    widths = np.full(centres.size, 4 * _STEP)
 
     def average(series: Series, _: None) -> np.ndarray:
         total = np.zeros((centres.size, recording.ranging.bins), np.float32)
@@ -52,9 +55,11 @@ def micro_motion(raw: xr.DataArray, *, gate: Gate = None) -> xr.DataArray:
         for echoes in recording.parts(series):
             still = stillness(echoes)
             spectrum = Spectrum.of(still.residue, still.taper, echoes.step)
-            bands = spectrum.mean(centres - 2 * _STEP, centres + 2 * _STEP)
+            bands = spectrum.mean(centres - widths / 2, centres + widths / 2)
             total += (
-                spectrum.seconds * bands / np.maximum(still.noise, ripple(bands, spectrum, still))
+                spectrum.seconds
+                * bands
+                / np.maximum(still.noise, ripple(bands, widths, spectrum, still))
             )
             seconds += spectrum.seconds
         return (total / seconds).T
@@ -66,9 +71,10 @@ def micro_motion(raw: xr.DataArray, *, gate: Gate = None) -> xr.DataArray:
 
 @dataclass(frozen=True)
 class Spectrum:
-    """Power at each (frequency, range), both signs together. White noise shows as its variance."""
+    """Power at each (frequency, range), the mean of both signs. Noise shows as its variance."""
 
     values: np.ndarray
+    one_way: np.ndarray  # by how much the positive frequency exceeds that mean
     frequencies: np.ndarray
     seconds: np.ndarray  # for each range: cells that lie 1 / seconds apart are independent
     gain: np.ndarray  # for each range: the height at which a swing of unit power shows
@@ -79,33 +85,52 @@ class Spectrum:
         length = 2 * fft.next_fast_len(len(signal))
         energy = np.maximum((taper**2).sum(axis=0), 1e-9)
         tapered = signal * (taper / np.sqrt(energy))[:, None]
-        if signal.dtype.kind == "c":
-            both = power(fft.fft(tapered, length, axis=0))
-            values = (both[: length // 2] + both[-np.arange(length // 2)]) / 2
-        else:
-            values = power(fft.rfft(tapered, length, axis=0)[:-1])
+        both, cells = power(fft.fft(tapered, length, axis=0)), np.arange(length // 2)
+        values = (both[cells] + both[-cells]) / 2
         seconds = step * energy**2 / np.maximum((taper**4).sum(axis=0), 1e-9)
-        return cls(values, np.arange(length // 2) / (length * step), seconds, energy / 2)
+        return cls(values, both[cells] - values, cells / (length * step), seconds, energy / 2)
 
-    def mean(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    def total(self, low: float = 0.0, high: float = np.inf) -> np.ndarray:
+        """Return each range's power between two frequencies."""
+        return self.values[slice(*self.frequencies.searchsorted([low, high]))].sum(0) / len(
+            self.values
+        )
+
+    def highest(self, low: float) -> np.ndarray:
+        """Return each range's highest value above a frequency."""
+        return self.values[self.frequencies > low].max(axis=0, initial=0)
+
+    def mean(self, low: np.ndarray, high: np.ndarray, *, one_way: bool = False) -> np.ndarray:
         """Return the mean of each band as (band, range). A narrow band is interpolated."""
-        step = self.frequencies[1]
-        high = high.clip(0, self.frequencies[-1])[:, None]
-        low = np.minimum(low[:, None], high)
-        reached = self.frequencies[self.frequencies < high.max() + step]
-        weights = (1 - np.maximum(low - reached, reached - high) / step).clip(0, 1)
-        weights /= weights.sum(axis=1, keepdims=True)
-        return weights.astype(np.float32) @ self.values[: reached.size]
+        means = np.zeros((low.size, self.values.shape[1]), np.float32)
+        values = self.one_way if one_way else self.values
+        _band_means(values, low / self.frequencies[1], high / self.frequencies[1], means)
+        return means
 
 
-def ripple(bands: np.ndarray, spectrum: Spectrum, still: Stillness) -> np.ndarray:
+def ripple(
+    bands: np.ndarray, widths: np.ndarray, spectrum: Spectrum, still: Stillness
+) -> np.ndarray:
     """Return the most that the radar's own gain and phase can add to each (band, range).
 
-    They change every static echo by the same share, so the steadiest echo bounds that share.
+    They change every static echo by the same share, so the steadiest strong one bounds it.
     """
-    static = np.maximum(still.static * spectrum.gain, 1e-30)
-    shares = (bands + 2 * still.noise) / static  # noise may have cancelled some of it
-    shares = shares.min(axis=1, where=still.stretch > 0, initial=_LARGEST_RIPPLE)
-    # Echoes that cancel each other in one bin need not do so once they are disturbed.
-    reached = np.maximum(maximum_filter1d(static, 5, mode="wrap"), 1e-3 * static.max())
-    return np.maximum(np.outer(shares, reached), 1e-30)
+    # Echoes may cancel in one bin, either at rest or once disturbed, and so may noise.
+    static = maximum_filter1d(still.static, 5, mode="wrap")
+    moved = maximum_filter1d(bands, 5, mode="wrap") + 2 * still.noise
+    gains = spectrum.gain / np.hypot(1, np.outer(widths, spectrum.seconds))
+    shares = moved / (static * gains).clip(1e-30)
+    strong = (still.stretch > 0) & (static > 0.01 * static.max())
+    share = shares.min(axis=1, where=strong, initial=_LARGEST_RIPPLE, keepdims=True)
+    return (share * gains * static.clip(1e-3 * static.max())).clip(1e-30)
+
+
+@kernel
+def _band_means(values: np.ndarray, lows: np.ndarray, highs: np.ndarray, out: np.ndarray) -> None:
+    for band in range(len(out)):
+        high = min(max(highs[band], 0.0), len(values) - 1.0)
+        low = min(max(lows[band], 0.0), high)
+        for row in range(math.floor(low), math.ceil(high) + 1):
+            weight = np.float32(min(1, 1 + row - low, 1 + high - row) / (1 + high - low))
+            for k in range(values.shape[1]):
+                out[band, k] += weight * values[row, k]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import xarray as xr
@@ -20,7 +21,7 @@ _HEART = 2.0  # Hz, at most
 _ROWS_A_SECOND = 1.5, 10.0  # the fewest that a radar may give, and the fewest that are kept
 _LONGEST_BRIDGE = 1.0  # s of lost frames
 _SHORTEST_STRETCH = 5.0  # s
-_RAMP = 12.0  # s over which a stretch fades in and out
+_RAMP = 20.0  # s over which a stretch fades in and out
 _MOVEMENT = 6.0  # times the power with which calm breaths change an echo
 
 
@@ -71,7 +72,7 @@ class SlowRecording:
 
     def parts(self, series: Series) -> Iterator[Echoes]:
         edges = np.flatnonzero(np.diff(self._rows // self._length, prepend=-1, append=-1))
-        for start, stop in zip(edges[:-1], edges[1:], strict=True):
+        for start, stop in pairwise(edges):
             yield self._read(series, int(start), int(stop))
 
     def _read(self, series: Series, start: int, stop: int) -> Echoes:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from scipy.interpolate import CubicSpline
+from scipy.ndimage import convolve1d
 from scipy.special import expit
 
 from .actions import SEATED, STANDING, Pose
@@ -169,9 +171,11 @@ def _breaths(
 
 
 def _wander(times: np.ndarray, corner: float, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return smooth (time, count) noise of unit variance, mostly slower than ``corner`` Hz."""
-    frequencies, phases = rng.exponential(corner, (count, 16)), rng.uniform(size=(count, 16))
-    return np.sin(2 * np.pi * (times[:, None, None] * frequencies + phases)).sum(axis=-1) / 8**0.5
+    """Return (time, count) noise of unit variance, whose power falls off above ``corner`` Hz."""
+    coarse = np.arange(-2 / corner, times[-1] + 2 / corner, 0.02 / corner)
+    response = np.arange(100) * np.exp(-0.04 * np.pi * np.arange(100))  # of two poles
+    noise = convolve1d(rng.normal(size=(count, coarse.size)), response / np.linalg.norm(response))
+    return CubicSpline(coarse, noise.T)(times)
 
 
 def _hold(

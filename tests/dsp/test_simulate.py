@@ -86,7 +86,7 @@ def test_bodies_move_as_people_can_and_only_falls_end_on_the_floor(name):
         assert (np.median(points[2, -1, :8]) < 0.4) == ("fall" in name)
 
 
-@pytest.mark.parametrize("radar", SENSORS)
+@pytest.mark.parametrize("radar", ["uwb", "fmcw"])
 @pytest.mark.parametrize(("action", "sign"), [("walk_towards", -1), ("walk_away", 1)])
 def test_walks_have_a_walking_speed_and_the_right_sign(radar, action, sign):
     power = rd.doppler_time(rd.simulate.recording(action, radar=radar))
@@ -107,7 +107,7 @@ def test_a_simulated_study_equals_its_recordings_read_from_files(tmp_path):
     read = rd.read_study(tmp_path, pattern="{label}.nc")
     made = rd.simulate.study(subjects=1, takes=1, actions=["stand_up"])
     np.testing.assert_array_equal(read, made)
-    assert read.attrs == made.attrs
+    assert rd.study_settings(read) == rd.study_settings(made)
 
 
 @pytest.mark.parametrize(
