@@ -1,0 +1,136 @@
+"""Where chunks come from: a file that may still be growing, or a driver's bare arrays."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from ..axes import coordinate, require
+from ..dsp.blocks import Blocks
+from ..files import FilePath
+from ..frames import label
+from ..radars import UWB, Radar
+from ..readers.dispatch import read
+
+_POLL = 0.1  # s
+
+
+class Labeller:
+    """Labels bare arrays as consecutive frames of one radar. Labelled frames pass through."""
+
+    def __init__(self, radar: Radar | None) -> None:
+        self._radar, self._count = radar, 0
+
+    def __call__(self, frames: xr.DataArray | ArrayLike) -> xr.DataArray:
+        if isinstance(frames, xr.DataArray):
+            return frames
+        radar: Any = self._radar
+        if radar is None:
+            raise TypeError("bare arrays need radar=rd.UWB(...) or radar=rd.FMCW(...)")
+        samples, pulsed = np.asarray(frames), isinstance(radar, UWB)
+        slow = ("time",) if pulsed or radar.frame_period is None else ("frame", "chirp")
+        fast, antennas = "range" if pulsed else "fast_time", samples.ndim - len(slow) - 1
+        if not 0 <= antennas <= 2:
+            raise ValueError(
+                f"the array has shape {samples.shape}, but must be {(*slow, fast)}, with any "
+                "antennas before the last axis; for one frame, give frame[None]"
+            )
+        labelled = label(xr.Variable((*slow, *("tx", "rx")[2 - antennas :], fast), samples), radar)
+        require(labelled, slow[0])
+        numbers = self._count + np.arange(len(samples))
+        self._count += len(samples)
+        times = (
+            numbers / radar.prf if pulsed else numbers * (radar.frame_period or radar.chirp_period)
+        )
+        return labelled.assign_coords({slow[0]: coordinate(slow[0], times)})
+
+
+def follow(
+    path: FilePath, *, patience: float, wait: bool, config: FilePath | None = None
+) -> Iterator[xr.DataArray | None]:
+    """Yield a recording's frames, then any that are added to it, and ``None`` while none come.
+
+    Without ``wait``, it ends at once if the file has not changed since it was opened, and
+    otherwise once it has been still for ``patience`` seconds. With ``wait`` it never ends, and the
+    file need not exist yet. A file that gets shorter is taken for a new recording.
+    """
+    path, cursor = Path(path), _Cursor()
+    # As a manifest does, a folder lends its radar.toml to the recordings below it.
+    tomls = (folder / "radar.toml" for folder in (path, *path.absolute().parents))
+    config = config or next(filter(Path.is_file, tomls), None)
+    state: object = None
+    changed, live, complaint = monotonic(), wait, ""
+    while True:
+        began = monotonic()
+        if (now := _state(path)) != state:
+            live, state, frames = live or state is not None, now, None
+            try:
+                with warnings.catch_warnings(action="ignore" if live else "default"):
+                    frames = cursor.new(read(path, config=config, live=True))
+            except (OSError, ValueError) as error:  # perhaps only caught in the middle of a write
+                if not live:
+                    raise
+                if not complaint:
+                    warnings.warn(complaint := f"waiting for frames: {error}", stacklevel=2)
+            reading = monotonic() - began
+            if frames is not None:
+                yield frames
+                changed, complaint = monotonic(), ""
+            if live:  # some formats are read whole each time, which must not take the whole core
+                sleep(min(2 * reading, patience / 3))
+        elif not live:
+            return
+        late = monotonic() - changed > patience
+        if live:
+            yield None
+            sleep(_POLL)
+        if late and not wait:
+            return
+
+
+class _Cursor:
+    """Counts frames, since a frame rate that is fitted to a file's clock changes as it grows."""
+
+    def __init__(self) -> None:
+        self._count, self._time, self._step = 0, 0.0, 0.0
+
+    def new(self, raw: xr.DataArray) -> xr.DataArray | None:
+        slow = Blocks(raw).slow
+        times = require(raw, slow).reshape(-1)
+        if times.size == self._count or (times.size < 2 and self._count == 0):
+            return None
+        first = self._count if times.size > self._count else 0
+        frames = raw.isel({slow: slice(first, None)}) if first else raw
+        if self._count:
+            steps = (
+                np.diff(times[first - 1 :])
+                if first
+                else np.diff(times, prepend=times[0] - _RESTART)
+            )
+            own = self._time + self._step * np.rint(steps / self._step).clip(1).cumsum()
+            frames = frames.assign_coords({slow: coordinate(slow, own)})
+        else:
+            self._step, own = float(np.diff(times[:1024]).min()), times
+        self._count, self._time = times.size, float(own[-1])
+        return frames
+
+
+_RESTART = 1.0  # s of gap put between a recording and one that replaces it
+
+
+def _state(path: Path) -> list[tuple[int, int]]:
+    """What changes when a recording is written to. A capture may go on in a file beside it."""
+    try:
+        files = [
+            path,
+            *path.rglob("*"),
+            *(path.parent.glob("*.bin") if path.suffix == ".bin" else ()),
+        ]
+        return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
+    except OSError:
+        return []

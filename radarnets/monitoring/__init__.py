@@ -1,0 +1,1 @@
+"""A trained model on a stream of frames: events, and how well they match labels. No JAX here."""
