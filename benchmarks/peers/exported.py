@@ -8,10 +8,11 @@ import radarnets as rn
 
 from ..deployment import CLASSES, noise, untrained
 from .timing import Ratio, interleaved
+from .training import check_same_network
 
 
 def against_pytorch(size):
-    """Both see the bare image. The training jobs check that the two networks are the same."""
+    """Under the paper's recipe, our network sees the bare image, as the peer does."""
     import torch
 
     from .torch_nets import mdscnet
@@ -20,6 +21,8 @@ def against_pytorch(size):
     with tempfile.TemporaryDirectory() as folder:
         rn.export(model, Path(folder, "model.onnx"))
         exported = rn.load_model(Path(folder, "model.onnx"))
+    check_same_network("mdscnet", size)
+    assert abs(exported.probabilities(images) - model.probabilities(images)).max() < 1e-4
 
     def in_pytorch(layout):
         network = mdscnet(CLASSES, size).eval().to(memory_format=layout)

@@ -74,6 +74,7 @@ def predict(
     model: Annotated[Path, Argument(help="A .safetensors or .onnx model file.")],
     data: Annotated[Path, Argument(metavar="INPUT", help="A manifest, a recording or an image.")],
     out: OutFile,
+    pattern: Pattern = None,
     overwrite: Replace = False,
 ) -> None:
     """Classify a manifest, a recording or an image, and write a CSV row for each sample."""
@@ -82,7 +83,7 @@ def predict(
 
         refuse_existing(out, overwrite=overwrite)
         loaded = rn.load_model(model)
-        result = rn.predict(loaded, data)
+        result = rn.predict(loaded, data, pattern=pattern)
         rn.write_predictions(result, out, overwrite=overwrite)
         counts = result["predicted"].to_series().value_counts()
         typer.echo("Predicted: " + ", ".join(f"{name} ({n})" for name, n in counts.items()))
@@ -100,11 +101,12 @@ def export(
     int8: Annotated[
         Path | None, Option(metavar="MANIFEST", help="Use 8 bits, calibrated on these data.")
     ] = None,
+    pattern: Pattern = None,
     overwrite: Replace = False,
 ) -> None:
     """Write one .onnx file, which predict and monitor run without JAX."""
     with plain_messages():
-        report = rn.export(model, out, int8=int8, overwrite=overwrite)
+        report = rn.export(model, out, int8=int8, pattern=pattern, overwrite=overwrite)
         if int8:
             typer.echo(f"int8 agrees on {report['agreement']:.1%} of {report['samples']} samples")
         if report.get("labelled"):

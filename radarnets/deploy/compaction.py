@@ -37,9 +37,8 @@ def compact(original: onnx.ModelProto) -> onnx.ModelProto:
             ),
         ]
     for node in graph.node:
-        nodes.append(
-            helper.make_node(node.op_type, map(short, node.input), map(short, node.output))
-        )
+        inputs, outputs = (list(map(short, side)) for side in (node.input, node.output))
+        nodes.append(helper.make_node(node.op_type, inputs, outputs))
         nodes[-1].attribute.extend(node.attribute)
     return helper.make_model(
         helper.make_graph(nodes, graph.name, graph.input, graph.output, list(constants.values())),

@@ -18,7 +18,6 @@ from radardsp.files import FilePath, atomic, refuse_existing
 
 from ..deferred import defer
 from ..layers import Conv, Layer
-from ..results.fusion import combine
 from ..training.classifier import Classifier
 from .compaction import compact
 from .exported import as_input, read_exported
@@ -36,6 +35,7 @@ def export(
     path: FilePath,
     *,
     int8: xr.DataArray | FilePath | None = None,
+    pattern: str | None = None,
     overwrite: bool = False,
     progress: bool = True,
 ) -> dict[str, float]:
@@ -46,8 +46,8 @@ def export(
 
     Parameters
     ----------
-    int8
-        A study or a manifest, on which to calibrate 8-bit weights and activations.
+    int8, pattern
+        The data on which to calibrate 8-bit activations, given as to `predict`.
 
     Returns
     -------
@@ -68,7 +68,7 @@ def export(
     model = model if isinstance(model, Model) else load_model(model)
     if not isinstance(model, Classifier):
         raise ValueError("the model is exported already; export starts from the .safetensors file")
-    study = None if int8 is None else study_for(model, int8, progress=progress)
+    study = None if int8 is None else study_for(model, int8, pattern, progress=progress)
     graph = _folded(_traced(model))
     content, report = _serialised(graph, model), {}
     if study is not None:
@@ -90,9 +90,8 @@ def _traced(model: Classifier) -> onnx.ModelProto:
                 model.forward(model.networks[view], images[:, index])
                 for index, view in enumerate(model.views)
             ]
-        probability: Any = jnp.stack(views, 1)
-        fused = combine(probability, *model.trust.astype(np.float32), model.fusion)
-        return OrderedDict(fused=fused, probability=probability)
+        probability = jnp.stack(views, 1)
+        return OrderedDict(fused=model.fused(probability), probability=probability)
 
     return to_onnx(forward, "images", as_input(probe(model)).shape[1:])
 
@@ -105,7 +104,7 @@ def _portable(method: Callable[..., Any], args: Any, kwargs: Any, context: Any) 
     result = method(*args, **kwargs)
     if not isinstance(layer, Conv) or context.method_name != "__call__":
         return result
-    x, kernel = defer(args[0] if args else kwargs["x"]), layer.get_variable("params", "kernel")
+    x, kernel = defer(args[0] if args else kwargs["x"]), layer.variables["params"]["kernel"]
     (scale, shift), kernel = result.affine, kernel if layer.features else kernel[:, :, None]
     y = jax.lax.conv_general_dilated(
         x.resolve(),

@@ -75,7 +75,11 @@ class Model:
 
     def probabilities(self, images: np.ndarray) -> np.ndarray:
         """Fused (sample, class) probabilities of a study's values, in the order of ``views``."""
-        return combine(self.by_view(images), *self.trust, self.fusion)
+        return self.fused(self.by_view(images))
+
+    def fused(self, by_view: Any) -> Any:
+        accuracy, weight = self.trust.astype(np.float32)
+        return combine(by_view, accuracy, weight, self.fusion)
 
     def by_view(self, images: np.ndarray) -> np.ndarray:
         """Probabilities as (sample, view, class), before fusion."""

@@ -2,6 +2,7 @@
 
 import re
 from os import PathLike
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from radardsp.files import FilePath
+from radardsp.study.folders import list_folder
 from radardsp.study.manifest import column_name, folded, read_manifest
 from radardsp.study.pictures import is_picture
 from radardsp.study.reach import study_reach
@@ -26,36 +28,44 @@ _TEXT, _SPREADSHEETS = (".csv", ".tsv", ".txt"), (".xlsx", ".xls", ".ods")
 
 
 def predict(
-    model: Model | FilePath, data: xr.DataArray | FilePath, *, progress: bool = True
+    model: Model | FilePath,
+    data: xr.DataArray | FilePath,
+    *,
+    pattern: str | None = None,
+    progress: bool = True,
 ) -> xr.Dataset:
-    """Classify a study, or the manifest, recording or image at a path.
+    """Classify a study, a manifest, a recording, an image, or a folder with its ``pattern``.
 
     A manifest needs no ``label`` or ``subject``. A recording longer than the model's grid is cut
     into windows, each with its ``start`` and ``end``. The result has ``probability``, ``fused`` and
     ``predicted``, like that of `cross_validate`. See `fit` for an example.
     """
     model = model if isinstance(model, Model) else load_model(model)
-    study = study_for(model, data, progress=progress)
+    study = study_for(model, data, pattern, progress=progress)
     probability = model.by_view(images_of(model, study))
     accuracy, weight = np.repeat(model.trust[:, None], len(probability), 1)
     result = labelled_result(study, model.views, model.classes, probability, accuracy, weight)
     return fuse(result, rule=model.fusion)
 
 
-def study_for(model: Model, data: xr.DataArray | FilePath, *, progress: bool) -> xr.DataArray:
+def study_for(
+    model: Model, data: xr.DataArray | FilePath, pattern: str | None, *, progress: bool
+) -> xr.DataArray:
     """Read files as the model's own were read. A study passes through."""
     if not isinstance(data, str | PathLike):
         return data
     path, settings, keys = Path(data), model.reading, ["path", *model.views]
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist")
-    if _is_manifest(path, keys):
+    if pattern:
+        table, folder = list_folder(path, pattern), path
+    elif _is_manifest(path, keys):
         table, folder = read_manifest(path, keys), path.parent
     else:
         if is_picture(path.name) and not settings.grid and len(model.views) > 1:
             raise ValueError(f"the model needs a manifest with an image for each of {model.views}")
         # A manifest lends its radar.toml to the recordings below it, so look upwards too.
-        path = path.absolute()
+        path = Path(normpath(path.absolute()))
         folder = next((f for f in path.parents if (f / "radar.toml").is_file()), path.parent)
         table = pd.DataFrame({"path": [path.relative_to(folder).as_posix()]}, [1])
     _check_kind(table.filter(keys), of_images=not settings.grid)
@@ -125,7 +135,7 @@ def _check_settings(trained: dict[str, Any], given: dict[str, Any]) -> None:
 
 def _check_lengths(model: Model, table: pd.DataFrame) -> None:
     """An image that is mostly dark for want of frames would still be given some class."""
-    if {"start", "end"} <= set(table):
+    if model.shortest and {"start", "end"} <= set(table):
         lengths = table["end"] - table["start"]
         if lengths.min() < model.shortest / 2:
             raise ValueError(

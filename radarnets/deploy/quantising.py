@@ -45,7 +45,7 @@ def quantise(graph: onnx.ModelProto, images: np.ndarray) -> onnx.ModelProto:
 
 def _network_nodes(graph: onnx.ModelProto) -> list[str]:
     """Name and list the layers with weights, and the simple steps that follow them."""
-    names, outputs = [], set()
+    names, outputs = [], set[str]()
     for number, node in enumerate(graph.graph.node):
         node.name = f"n{number}"
         follows = node.op_type in ("Relu", "Add", "MaxPool") and outputs.issuperset(node.input)

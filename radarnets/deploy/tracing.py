@@ -80,10 +80,11 @@ class _Graph:
         constants = dict(zip(jaxpr.constvars, closed.consts, strict=True))
 
         def read(atom: Any) -> str:
+            dtype = atom.aval.dtype
             if isinstance(atom, Literal):
-                return self.constant(atom.val, atom.aval.dtype)
+                return self.constant(atom.val, dtype)
             if atom not in names:
-                names[atom] = self.constant(constants[atom], atom.aval.dtype)
+                names[atom] = self.constant(constants[atom], dtype)
             return names[atom]
 
         for equation in _live(jaxpr):
@@ -109,6 +110,8 @@ class _Graph:
             case _ if primitive in _REDUCTIONS:
                 axes = np.array(given["axes"], np.int64)
                 return self.node(_REDUCTIONS[primitive], x, axes, keepdims=0) if axes.size else x
+            case "ne":
+                return self.node("Not", self.node("Equal", *inputs))
             case "integer_pow":
                 return self.node("Pow", x, np.array(given["y"], out.dtype))
             case "select_n" if len(inputs) == 3:
@@ -117,7 +120,7 @@ class _Graph:
                 return self.cast(self.node("ArgMax", x, axis=given["axes"][0], keepdims=0), out)
             case "convert_element_type":
                 return self.cast(x, out)
-            case "reshape" | "squeeze" if given.get("dimensions") is None or primitive == "squeeze":
+            case "reshape" | "squeeze" if primitive == "squeeze" or given["dimensions"] is None:
                 return self.reshape(x, shapes[0], out.shape)
             case "transpose":
                 return self.transpose(x, given["permutation"])
@@ -130,21 +133,24 @@ class _Graph:
                 axis = np.array([given["axis"]])
                 parts = [self.node("Unsqueeze", part, axis) for part in inputs]
                 return self.node("Concat", *parts, axis=given["axis"])
+            case "unstack":
+                axis = given["axis"]
+                return [self.node("Gather", x, i, axis=axis) for i in np.arange(shapes[0][axis])]
             case "split":
                 ends = np.cumsum(given["sizes"])[:, None]
                 spans = zip(ends - np.array(given["sizes"])[:, None], ends, strict=True)
                 return [self.node("Slice", x, *span, np.array([given["axis"]])) for span in spans]
             case "slice":
                 steps = given["strides"] or [1] * out.ndim
-                ends = [end if end % _BATCH else 2**62 for end in given["limit_indices"]]
-                limits = given["start_indices"], ends, range(out.ndim), steps
+                stops = [end if end % _BATCH else 2**62 for end in given["limit_indices"]]
+                limits = given["start_indices"], stops, range(out.ndim), steps
                 return self.node("Slice", x, *np.array(limits, np.int64))
             case "pad" if not any(inner for *_, inner in given["padding_config"]):
                 return self.node(
                     "Pad", x, np.array(given["padding_config"]).T[:2].ravel(), inputs[1]
                 )
             case "dot_general":
-                return self.product(inputs, shapes, *given["dimension_numbers"], out)
+                return self.product(inputs, shapes, given["dimension_numbers"], out)
             case "conv_general_dilated" if set(given["lhs_dilation"]) == {1}:
                 return self.convolve(*inputs, **given)
             case "reduce_window_max" | "reduce_window_sum":
@@ -172,9 +178,11 @@ class _Graph:
         varying = self.node("Mul", self.batch, np.where(fixed, 0, sizes // _BATCH))
         return self.node("Expand", x, self.node("Add", varying, sizes * fixed))
 
-    def product(self, inputs: Any, shapes: Any, summed: Any, paired: Any, out: Any) -> str:
-        matrices, sizes = [], []
-        for x, shape, inner, outer in zip(inputs, shapes, summed, paired, strict=True):
+    def product(self, inputs: Any, shapes: Any, axes: Any, out: Any) -> str:
+        """Any contraction, as a product of stacks of matrices."""
+        matrices: list[str] = []
+        sizes = []
+        for x, shape, inner, outer in zip(inputs, shapes, *axes, strict=True):
             free = [axis for axis in range(len(shape)) if axis not in (*inner, *outer)]
             groups = [*([axis] for axis in outer), *((inner, free) if matrices else (free, inner))]
             order = [axis for group in groups for axis in group]

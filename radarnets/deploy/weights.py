@@ -50,12 +50,11 @@ def save_model(model: Classifier, path: FilePath, *, overwrite: bool = False) ->
         record["answers"] = model.by_view(probe(model)).tolist()
     metadata = describe(model) | {"network": json.dumps(record, default=lambda v: v.item())}
     with atomic(path, overwrite=overwrite) as partial:
-        partial.write_bytes(sealed(save(tensors, metadata)))
+        partial.write_bytes(sealed(_reproducible(save(tensors, metadata))))
 
 
 def read_classifier(content: bytes, module: nn.Module | None) -> Classifier:
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    metadata, tensors = header["__metadata__"], load(content)
+    metadata, tensors = json.loads(_header(content))["__metadata__"], load(content)
     record, description = json.loads(metadata["network"]), described(metadata)
     module = _our_module(record) if module is None or "fields" in record else module
     networks = {
@@ -93,7 +92,7 @@ def probe(model: Classifier) -> np.ndarray:
     """Three images that are the same in every release: dim, middling and bright stripes."""
     shape = len(model.views), *model.image_shape
     stripes = np.sin(np.sqrt(np.arange(np.prod(shape)))).reshape(shape) ** 2
-    return np.float32([stripes**8 / 2, stripes**2, stripes])
+    return np.array([stripes**8 / 2, stripes**2, stripes], np.float32)
 
 
 def _our_module(record: dict[str, Any]) -> nn.Module:
@@ -108,6 +107,17 @@ def _our_module(record: dict[str, Any]) -> nn.Module:
         return _OURS[name](**values)
     except (KeyError, TypeError):
         raise ValueError(f"its {name} with {values} is from a newer radardsp; upgrade") from None
+
+
+def _header(content: bytes) -> bytes:
+    return content[8 : 8 + int.from_bytes(content[:8], "little")]
+
+
+def _reproducible(content: bytes) -> bytes:
+    """The library lists metadata in a random order."""
+    header = _header(content)
+    text = json.dumps(json.loads(header), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return content.replace(header, text.encode().ljust(len(header)), 1)
 
 
 def _key(where: Any) -> str:

@@ -129,7 +129,7 @@ def fit(
         weight=weight,
         settings=study.attrs.get("study_settings"),
         reach=reach,
-        shortest=float(np.nan_to_num((spans["end"] - spans["start"]).min())),
+        shortest=float(np.nan_to_num((spans["end"] - spans["start"]).min())) if reach else 0.0,
         simulated=bool(study.attrs.get("simulated")),
         recipe=asdict(chosen),
         module=programs.module,

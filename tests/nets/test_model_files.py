@@ -143,6 +143,12 @@ def test_a_version_1_file_gives_the_answers_that_it_always_gave(files):
     np.testing.assert_allclose(model.probabilities(probe(model))[2], expected, atol=1e-4)
 
 
+def test_saving_again_gives_the_same_bytes(files, tmp_path):
+    rn.save_model(files[0], tmp_path / "first")
+    rn.save_model(rn.load_model(tmp_path / "first"), tmp_path / "second")
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+
+
 def test_onnx_matches_flax_at_any_batch_size(files):
     model, _, path = files
     exported, images = rn.load_model(path), noise(model, 9)
@@ -186,12 +192,14 @@ def test_newer_and_foreign_files_are_refused(tmp_path):
         rn.load_model(path)
 
 
-def test_a_classifier_sees_what_training_saw(small):
+def test_a_classifier_sees_what_training_saw(small, tmp_path):
     recipe = replace(rn.Recipe(), temperature=0.5)
     model = classifier(small, ("doppler_time",), recipe=recipe)
     images, variables = noise(model, 20), model.networks["doppler_time"].variables
     expected = Programs(small, recipe, 3).predict(variables, "doppler_time", images[:, 0])
-    np.testing.assert_allclose(model.probabilities(images), expected, atol=1e-5)
+    rn.export(model, tmp_path / "model.onnx")
+    for either in (model, rn.load_model(tmp_path / "model.onnx")):
+        np.testing.assert_allclose(either.probabilities(images), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("rule", RULES)
