@@ -58,7 +58,7 @@ class Cache:
 def code_version(package: str) -> str:
     """Digest the source, which changes between releases too, and the libraries' versions."""
     spec: Any = find_spec(package)
-    sources = [path.read_bytes() for path in sorted(Path(spec.origin).parent.rglob("*.py"))]
+    sources = [path.read_bytes() for path in sorted(Path(spec.origin).parent.rglob("[!.]*.py"))]
     below = None if package == "radardsp" else code_version("radardsp")
     return digest(sources, below, [version(name) for name in _LIBRARIES[package]])
 
@@ -79,7 +79,11 @@ def digest(*values: Any) -> str:
 
 def _parts(value: Any) -> Iterator[Any]:
     """Yield buffers, each after a tuple that says what it is."""
-    if isinstance(value, xr.DataArray):
+    if isinstance(value, np.generic):
+        yield "value", value.item()
+    elif isinstance(value, str | int | float):  # first, because they are most
+        yield "value", value
+    elif isinstance(value, xr.DataArray):
         coords = {name: coord.variable for name, coord in value.coords.items()}
         yield from _parts((value.variable, coords))
     elif isinstance(value, xr.Variable) and not value.ndim:
@@ -100,13 +104,14 @@ def _parts(value: Any) -> Iterator[Any]:
         for item in value:
             yield from _parts(item)
     else:
-        yield "value", value.item() if isinstance(value, np.generic) else value
+        yield "value", value
 
 
 def _blocks(array: np.ndarray | xr.Variable) -> Iterator[Any]:
     """An array may be strided or on disk, and is never copied whole."""
-    yield "array", array.shape, str(array.dtype)
+    yield "array", array.shape
     step = max(1, _BLOCK_BYTES * len(array) // max(array.nbytes, 1))
     for first in range(0, len(array), step):
         block = np.ascontiguousarray(array[first : first + step])
+        yield "block", block.dtype.str
         yield tuple(block.tolist()) if block.dtype.hasobject else block.ravel().view(np.uint8)

@@ -42,3 +42,6 @@ def plain_messages() -> Iterator[None]:
         except (ValueError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(1) from error
+        except ModuleNotFoundError as error:
+            print(f"error: this needs {error.name}; a full install has it", file=sys.stderr)
+            raise SystemExit(1) from error

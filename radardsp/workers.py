@@ -37,7 +37,9 @@ def spread(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             shared = client.submit(_Work.arrive, _Work(function, batches, package), pure=False)
-        futures = client.map(_Work.run, [shared] * len(batches), range(len(batches)), pure=False)
+        # The key keeps the scheduler from expecting a network to take as long as a map.
+        arguments = [shared] * len(batches), range(len(batches))
+        futures = client.map(_Work.run, *arguments, key=package, pure=False)
         waiting = dict(zip(futures, batches, strict=True))
         try:
             for future in as_completed(futures, loop=client.loop):

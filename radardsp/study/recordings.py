@@ -15,7 +15,6 @@ from ..dsp.profiles import Profiles
 from ..dsp.ranging import top_speed
 from ..dsp.slow_time import timing
 from ..readers.dispatch import read
-from ..readers.ti.folder import numbered_parts
 from .grid import Grid
 
 # The default grid stops here, however much further the radar reaches: across a large room, and
@@ -60,6 +59,8 @@ def open_recording(path: Path, folder: Path, keep_bytes: float, *, doppler: bool
 
 def _last_changes(path: Path) -> list[tuple[int, int, int]]:
     """What shows an edit between the frames that were hashed."""
+    from ..readers.ti.folder import numbered_parts
+
     numbered = numbered_parts(path).values() if path.suffix.lower() == ".bin" else ()
     states = (file.stat() for file in (path, *numbered, *sorted(path.rglob("*"))) if file.is_file())
     return [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
@@ -91,7 +92,7 @@ def survey(
         name,
         load,
         sha256(content.tobytes()).hexdigest() if content.any() else str(Path(name).resolve()),
-        digest(raw.sizes, raw.attrs, {name: raw.coords.variables[name] for name in raw.coords}),
+        digest(raw.sizes, raw.attrs, raw.coords.variables),
         bool(raw.attrs.get("simulated")),
         tuple(note for topic, note in raw.attrs.items() if topic.startswith("health_")),
         float(times[0]),

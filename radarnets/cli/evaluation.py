@@ -92,9 +92,7 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Compare networks, recipes, views and fusion rules on the same folds. Rerun to resume."""
-    from ..training.comparison import TABLES
-
-    with plain_messages(), resumable(out, overwrite, scheduler, TABLES) as work:
+    with plain_messages(), resumable(out, overwrite, scheduler, ("comparison.csv",)) as work:
         study = rd.read_study(manifest, **given(context, READING), **work)
         options = {"out": out, "overwrite": overwrite, **given(context, _TRAINING), **work}
         comparison = rn.compare(study, model or "mdscnet", recipe or "default", **options)

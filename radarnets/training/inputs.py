@@ -10,7 +10,6 @@ import flax.linen as nn
 from ..models import build
 from .programs import Programs
 from .recipes import RECIPES, Recipe
-from .samples import unpack as unpack
 
 
 def choose_recipe(recipe: str | Recipe, epochs: int | None) -> Recipe:
