@@ -7,14 +7,15 @@ import numpy as np
 from ..runtime import kernel
 
 _FAULTS = ("", "not_finite", "blank", "saturated", "frozen", "garbage")
-_NOT_FINITE, _BLANK, _SATURATED, _FROZEN, _GARBAGE, _UNFAMILIAR = range(1, 7)
+_NOT_FINITE, _BLANK, _SATURATED, _FROZEN, _GARBAGE, _UNFAMILIAR, _NOISE = range(1, 8)
 
 _LARGEST = 1e15  # any more, and a power overflows float32
 _CLIPPED = 0.1  # share of a frame's samples at its two extremes
+_STEADY = 16  # frames in a row that differ by under a tenth of their power: there are still echoes
 _JUMP = 1e4  # in power, from one frame to the next
 _SPREAD = 0.25  # median over mean power along range: 0.45 to 1 for noise, far less for echoes
 _LOSS = 0.25  # the share of frames that may be lost for good, and the seconds that may be at once
-_RECOVERY = 1.0  # s of sound frames
+_RECOVERY = 1.0  # s of sound frames that end a fault, and of mere noise that begin one
 
 
 class Change(NamedTuple):
@@ -31,8 +32,8 @@ class Health:
     def __init__(self) -> None:
         self.faults: set[str] = set()  # those of the outage in progress
         self._previous = np.empty(0, np.float32)
-        self._level = np.full(1, np.inf)
-        self._seen = self._sound = self._failed = self._began = np.nan
+        self._memory = np.zeros(2)
+        self._seen = self._sound = self._echoed = self._failed = self._began = np.nan
         self._lost = 0.0
 
     def sound(
@@ -41,18 +42,20 @@ class Health:
         """Return which of (frame, ..., sample) can be used, and the changes that they bring."""
         values = frames.reshape(len(frames), -1).view(np.float32)
         codes = np.empty(len(frames), np.int8)
-        _inspect(values, self._previous, self._level, codes)
+        _inspect(values, self._previous, self._memory, codes)
         self._previous = values[-1].copy()
-        if (doubtful := codes == _UNFAMILIAR).any():
-            codes[doubtful] = _GARBAGE * _echoless(frames[doubtful], beat=beat)
+        if (doubtful := codes >= _UNFAMILIAR).any():
+            verdicts = np.where(codes[doubtful] == _NOISE, _NOISE, _GARBAGE)
+            codes[doubtful] = verdicts * _echoless(frames[doubtful], beat=beat)
+        sound = (codes == 0) | (codes == _NOISE)
         if np.isnan(self._seen):
-            self._seen = self._sound = float(times[0])
+            self._seen = self._sound = self._echoed = float(times[0])
         troubled = self.faults or self._lost or codes.any()
         if troubled or times[-1] - self._sound > (len(times) + 0.5) * step:
             rows = zip(times.tolist(), codes.tolist(), strict=True)
-            return codes == 0, [change for row in rows for change in self._follow(*row, step)]
-        self._seen = self._sound = float(times[-1])
-        return codes == 0, []
+            return sound, [change for row in rows for change in self._follow(*row, step)]
+        self._seen = self._sound = self._echoed = float(times[-1])
+        return sound, []
 
     def fail(self, time: float, fault: str) -> list[Change]:
         """Note a fault, and report it unless this outage already has."""
@@ -71,6 +74,11 @@ class Health:
         if lost > patience and time - self._seen > 1.5 * step:
             changes += self.fail(min(time, self._seen + patience), "gap")
             self._failed = time
+        if code != _NOISE:
+            self._echoed = time
+        elif time > self._echoed + max(_RECOVERY, _STEADY * step):
+            changes += self.fail(time, "garbage")
+        code %= _NOISE
         # Sound radars repeat a frame now and then.
         if code and (code != _FROZEN or (lost > patience and not self.faults - {"frozen"})):
             changes += self.fail(time, _FAULTS[code])
@@ -86,8 +94,12 @@ class Health:
 
 
 @kernel
-def _inspect(frames: np.ndarray, previous: np.ndarray, level: np.ndarray, out: np.ndarray) -> None:
-    """``level`` carries the power of the last frame that resembled the one before it."""
+def _inspect(frames: np.ndarray, previous: np.ndarray, memory: np.ndarray, out: np.ndarray) -> None:
+    """``memory`` counts steady frames up to ``_STEADY``, and has the power of the last.
+
+    A radar that removes static echoes itself is never steady, and its weaker frames look like
+    noise. So those only count as garbage when nothing else comes.
+    """
     size = frames.shape[1]
     for row in range(len(frames)):
         frame, before = frames[row], frames[row - 1] if row else previous
@@ -114,9 +126,15 @@ def _inspect(frames: np.ndarray, previous: np.ndarray, level: np.ndarray, out: n
         elif len(before) and change == 0:
             out[row] = _FROZEN
         elif change < power:
-            out[row], level[0] = 0, power
+            out[row] = 0
+        elif memory[0] < _STEADY:
+            out[row] = _NOISE
         else:
-            out[row] = _GARBAGE if power > _JUMP * level[0] else _UNFAMILIAR
+            out[row] = _GARBAGE if power > _JUMP * memory[1] else _UNFAMILIAR
+        if out[row] == 0 and change < 0.1 * power:
+            memory[0], memory[1] = min(memory[0] + 1, _STEADY), power
+        elif memory[0] < _STEADY:
+            memory[0] = 0
 
 
 def _echoless(frames: np.ndarray, *, beat: bool) -> np.ndarray:

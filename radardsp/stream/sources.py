@@ -12,12 +12,15 @@ from numpy.typing import ArrayLike
 
 from ..axes import coordinate, require
 from ..dsp.blocks import Blocks
+from ..dsp.slow_time import timing
 from ..files import FilePath
 from ..frames import label
 from ..radars import UWB, Radar
 from ..readers.dispatch import read
 
 _POLL = 0.1  # s
+_FEWEST = 32  # frames, from which a growing file's frame rate is taken
+_RESTART = 1.0  # s of gap between a recording and one that replaces it
 
 
 class Labeller:
@@ -28,7 +31,8 @@ class Labeller:
 
     def __call__(self, frames: xr.DataArray | ArrayLike) -> xr.DataArray:
         if isinstance(frames, xr.DataArray):
-            return frames
+            single = [dim for dim in ("frame", "time") if dim in frames.coords.keys() - frames.dims]
+            return frames.expand_dims(single[0]) if single else frames
         radar: Any = self._radar
         if radar is None:
             raise TypeError("bare arrays need radar=rd.UWB(...) or radar=rd.FMCW(...)")
@@ -71,7 +75,9 @@ def follow(
             live, state, frames = live or state is not None, now, None
             try:
                 with warnings.catch_warnings(action="ignore" if live else "default"):
-                    frames = cursor.new(read(path, config=config, live=True))
+                    frames = cursor.new(
+                        read(path, config=config, live=True), _FEWEST if live else 1
+                    )
             except (OSError, ValueError) as error:  # perhaps only caught in the middle of a write
                 if not live:
                     raise
@@ -99,38 +105,32 @@ class _Cursor:
     def __init__(self) -> None:
         self._count, self._time, self._step = 0, 0.0, 0.0
 
-    def new(self, raw: xr.DataArray) -> xr.DataArray | None:
+    def new(self, raw: xr.DataArray, fewest: int) -> xr.DataArray | None:
         slow = Blocks(raw).slow
-        times = require(raw, slow).reshape(-1)
-        if times.size == self._count or (times.size < 2 and self._count == 0):
+        times = require(raw, slow)
+        if times.size == self._count or times.size < fewest:
             return None
-        first = self._count if times.size > self._count else 0
-        frames = raw.isel({slow: slice(first, None)}) if first else raw
-        if self._count:
-            steps = (
-                np.diff(times[first - 1 :])
-                if first
-                else np.diff(times, prepend=times[0] - _RESTART)
+        if self._step:
+            first = self._count if times.size > self._count else 0
+            steps = np.diff(
+                times[first:], prepend=times[first - 1] if first else times[0] - _RESTART
             )
             own = self._time + self._step * np.rint(steps / self._step).clip(1).cumsum()
-            frames = frames.assign_coords({slow: coordinate(slow, own)})
+            # Read now, before the file can change again.
+            raw = raw.isel({slow: slice(first, None)}).load()
+            raw = raw.assign_coords({slow: coordinate(slow, own)})
         else:
-            self._step, own = float(np.diff(times[:1024]).min()), times
+            own = times
+            self._step = timing(raw[{slow: slice(1024)}], slow).step
         self._count, self._time = times.size, float(own[-1])
-        return frames
-
-
-_RESTART = 1.0  # s of gap put between a recording and one that replaces it
+        return raw
 
 
 def _state(path: Path) -> list[tuple[int, int]]:
     """What changes when a recording is written to. A capture may go on in a file beside it."""
+    parts = path.parent.glob("*.bin") if path.suffix == ".bin" else path.rglob("*")
     try:
-        files = [
-            path,
-            *path.rglob("*"),
-            *(path.parent.glob("*.bin") if path.suffix == ".bin" else ()),
-        ]
+        files = path, *sorted(parts)
         return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
     except OSError:
         return []

@@ -19,7 +19,9 @@ import radardsp as rd
 import radarnets as rn
 from radardsp.simulate import Sensor
 from radardsp.stream import sliding
+from radardsp.stream.health import Change
 from radardsp.stream.sources import follow
+from radardsp.stream.windows import Windows
 from radardsp.study.settings import Settings
 from radarnets.deploy.model import Model
 from radarnets.monitoring.events import Postures, Sight
@@ -136,6 +138,7 @@ def test_bare_arrays_give_the_events_of_labelled_frames():
         chunks = np.array_split(raw.values, 37)
         bare = rn.Monitor(model(), radar=RADARS[name].radar).run(chunks)
         assert list(map(str, bare)) == list(map(str, rn.Monitor(model()).run(raw)))
+    assert told(rn.Monitor(model()).run(iter(raw))) == told(rn.Monitor(model()).run(raw))
 
 
 def test_only_the_ends_of_a_window_are_computed_again(monkeypatch):
@@ -254,6 +257,26 @@ def test_a_bad_frame_is_reported_and_hides_no_fall():
     assert events.count(("fall", "fall_left")) == 1
 
 
+def test_frames_that_a_reader_marked_are_a_fault():
+    raw = empty_room("bursts")
+    events = rn.Monitor(model()).run(raw.assign_coords(damaged=raw.frame > 8))
+    assert told(events) == [("idle", "empty"), ("fault", "blank")]
+
+
+def test_noise_from_the_start_is_garbage():
+    raw = rd.simulate.point_targets(1, amplitudes=0, radar=RADARS["rf"], duration=7, noise=1)
+    assert told(rn.Monitor(model()).run(raw)) == [("fault", "garbage")]
+
+
+def test_real_recordings_have_no_faults(real_data):
+    folder = real_data / "uwb_exercises"
+    recordings = [rd.read(path, config=folder / "radar.toml") for path in folder.rglob("*.npy")]
+    others = "pulson/101_P1.mat", "ti/four_lane", *real_data.glob("xethru/*baseband_recording")
+    for raw in *recordings, *(rd.read(real_data / name) for name in others):
+        found = Windows(100.0, 100.0, (), {}, lambda raw: None).push(raw)
+        assert [change for change in found if isinstance(change, Change)] == []
+
+
 def test_a_steady_loss_of_frames_is_a_fault_but_a_rare_one_is_not():
     raw, chance = empty_room(), np.random.default_rng(0).random(2880)
     assert told(rn.Monitor(model()).run(raw[chance > 0.05])) == [("idle", "empty")]
@@ -327,7 +350,7 @@ def test_a_growing_file_gives_each_frame_once(tmp_path):
     (tmp_path / "radar.toml").write_text(TOML)
     np.save(path, raw.values)
     content, chunks = path.read_bytes(), []
-    path.write_bytes(content[:5000])
+    path.write_bytes(content[:15000])
     following = follow(path, patience=0.01, wait=True)
     for stop in 77_777, 77_800, len(content), 0:
         chunks += [chunk.load() for chunk in islice(following, 2) if chunk is not None]
