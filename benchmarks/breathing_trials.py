@@ -101,7 +101,7 @@ def verdict(sensor, trouble, person, seed, duration=60.0):
     return "right" if person and close else "wrong"
 
 
-def main(trials=25, first_seed=1000):
+def main(trials=40, first_seed=2000):
     print("| Scene |", " | ".join(SENSORS), "|\n" + "|---" * (1 + len(SENSORS)) + "|")
     for person, troubles in (True, PEOPLE), (False, EMPTY):
         for trouble in troubles:

@@ -21,6 +21,10 @@ _CONCLUSIVE = 40.0  # s, which hold four of the slowest breaths
 _FEWEST_BREATHS = 3
 _BODY = 0.2  # m to either side of a chest
 _GHOST = 0.03  # the share of a machine's power that sidelobes and walls may put at other ranges
+# The most of a chest's power that averaging may remove, and that one spectral line may hold beyond
+# a multiple of its Doppler limit.
+_FLUTTER = 0.2
+_FAST_LINES = (1.0, 0.05), (1.5, 0.003)
 _ONE_WAY = 0.9  # which is 19 times the power in one direction as in the other
 _NOISE_CHANCE = 1e-5  # that white noise passes anywhere in a recording
 _SLOPE_CHANCE = 1e-4  # that a smooth spectrum shows such a peak at one range and rate
@@ -120,10 +124,11 @@ def _examine(echoes: Echoes, recording: SlowRecording, windows: int) -> _Verdict
         find_peaks,
         duration=echoes.duration,
         noise_chance=_NOISE_CHANCE / (recording.count * windows * ranges.size),
-        slope_chance=_SLOPE_CHANCE / recording.count,
     )
-    swings = peaks(swing, still.noise, channels=2 * still.residue.shape[1])
-    sweeps = peaks(sweep, sweep.total(), channels=1)
+    chance = _SLOPE_CHANCE / recording.count
+    swings = peaks(swing, still.noise, channels=2 * still.residue.shape[1], slope_chance=chance)
+    # A product of echoes has heavier tails than the F distribution allows for.
+    sweeps = peaks(sweep, sweep.total(), channels=1, slope_chance=chance / 30)
 
     body = int(np.count_nonzero(abs(ranges - ranges[0]) <= _BODY)) - 1
     machine = _machines(swing, still, recording.chest_doppler, body)
@@ -172,11 +177,14 @@ def _sweep(still: Stillness, step: float) -> Spectrum:
 
 def _machines(swing: Spectrum, still: Stillness, chest_doppler: float, body: int) -> np.ndarray:
     """A fan can alias to any rate, but gives itself away by also moving faster than a chest can."""
-    line = (swing.highest(chest_doppler) - 20 * still.noise) / swing.gain
-    fast = maximum_filter1d(np.maximum(still.flutter, 4 * line), 2 * body + 1)
+    fast = still.flutter / _FLUTTER
+    for margin, share in _FAST_LINES:
+        line = (swing.highest(margin * chest_doppler) - 20 * still.noise) / swing.gain
+        fast = np.maximum(fast, line / share)
+    fast = maximum_filter1d(fast, 2 * body + 1)
     signal = swing.total() - still.noise
     creeping = (signal > still.noise) & _one_way(swing.one_way.mean(axis=0), signal)
-    return (fast > 0.2 * swing.total(high=chest_doppler)) | creeping
+    return (fast > swing.total(high=chest_doppler)) | creeping
 
 
 def _consensus(findings: list[_Finding]) -> tuple[float, float]:
