@@ -13,6 +13,7 @@ FMCW = rd.FMCW(
     start_frequency=60e9, slope=60e12, sample_rate=5e6, chirp_period=2e-4, frame_period=0.1
 )
 UWB = rd.UWB(carrier_frequency=4.3e9, sample_rate=16.387e9, prf=240.0)
+BASEBAND = rd.UWB(carrier_frequency=7.29e9, sample_rate=2.916e9, prf=240.0)
 BURSTS, PULSES = ("frame", "chirp", "rx", "fast_time"), ("sample", "time", "rx", "range")
 DETECTORS = [
     {"method": method, "dims": dims}
@@ -38,10 +39,10 @@ SCENES = {
         True,
         {"window": 0.02},
     ),
-    "UWB baseband, 1 s": (UWB, PULSES, (240, 1, 64), True, {}),
-    "UWB baseband, 1 s, 12 antennas": (UWB, PULSES, (240, 12, 64), True, {}),
-    "UWB RF, 1 s": (UWB, PULSES, (240, 1, 128), False, {}),
-    'UWB baseband, `chain="sercnet"`': (UWB, PULSES, (240, 1, 64), True, {"chain": "sercnet"}),
+    "UWB baseband, 1 s": (BASEBAND, PULSES, (240, 1, 64), True, {}),
+    "UWB baseband, 1 s, 12 antennas": (BASEBAND, PULSES, (240, 12, 64), True, {}),
+    "UWB RF, 1 s": (UWB, PULSES, (240, 1, 288), False, {}),
+    'UWB baseband, `chain="sercnet"`': (BASEBAND, PULSES, (240, 1, 64), True, {"chain": "sercnet"}),
 }
 
 
@@ -51,7 +52,7 @@ def noise(radar, dims, shape, is_complex=True, seed=0):
     return rd.from_array(samples.view("c8") if is_complex else samples, radar, dims=dims)
 
 
-def ratios(scene, pfa, alarms=400):
+def ratios(scene, pfa, alarms=1000):
     """Return each detector's rate over ``pfa``, from enough noise for this many alarms."""
     radar, dims, shape, is_complex, options = scene
     found, cells = np.zeros(len(DETECTORS)), 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -24,6 +25,7 @@ def from_array(array: ArrayLike, radar: Radar, *, dims: Sequence[str]) -> xr.Dat
     ``time`` and ``fast_time`` if it is continuous, and ``frame``, ``chirp`` and ``fast_time`` if it
     comes in bursts. Any others, such as ``tx`` and ``rx``, may stand anywhere. An FMCW radar's
     transmitters are taken to fire in turn, evenly; assign ``tx_delay`` in seconds if they do not.
+    A Dask array stays lazy.
 
     Examples
     --------
@@ -31,7 +33,8 @@ def from_array(array: ArrayLike, radar: Radar, *, dims: Sequence[str]) -> xr.Dat
     >>> float(from_array(np.zeros((241, 64)), uwb, dims=("time", "range")).time[-1])
     1.0
     """
-    samples = np.asarray(array)
+    lazy = hasattr(array, "__dask_graph__") and not isinstance(array, xr.DataArray)
+    samples: Any = array if lazy else np.asarray(array)
     if samples.dtype.kind not in "iufc":
         raise ValueError(f"samples must be numbers, not {samples.dtype}")
     if isinstance(dims, str) or len(set(dims)) != len(dims) or len(dims) != samples.ndim:
@@ -41,6 +44,8 @@ def from_array(array: ArrayLike, radar: Radar, *, dims: Sequence[str]) -> xr.Dat
             np.complex64 if np.iscomplexobj(samples) else np.float32, copy=False
         )
     frames = label(xr.Variable(tuple(dims), samples), radar)
+    if lazy:  # its samples are checked as they are computed
+        return frames
     finite = np.isfinite(samples)
     if not finite.all():
         first = dict(zip(dims, np.argwhere(~finite)[0].tolist(), strict=True))

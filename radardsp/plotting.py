@@ -83,9 +83,9 @@ def _draw(power: xr.DataArray, ax: Axes, dynamic_range: float) -> None:
     dims = next((dims for dims in _TITLES if set(dims) == set(power.dims)), None)
     if dims is None or power.dtype.kind == "c" or (power < 0).any():
         raise ValueError(
-            "a map is power over range and time, velocity, angle or frequency, or velocity and time, "
-            f"but this is {power.dtype} over {power.dims}; make maps with rd.maps(raw), and pick "
-            "from other dimensions with isel"
+            "a map is power over range and time, velocity, angle or frequency, or velocity and "
+            f"time, but this is {power.dtype} over {power.dims}; make maps with rd.maps(raw), and "
+            "pick from other dimensions with isel"
         )
     rows, y_edges = _on_even_grid(power.transpose(*dims).values, require(power, dims[0]))
     columns, x_edges = _on_even_grid(rows.T, require(power, dims[1]))

@@ -3,8 +3,11 @@
 from functools import partial
 
 import numpy as np
+import xarray as xr
 
 import radardsp as rd
+from radardsp.dsp.noise import Looks
+from radardsp.dsp.training_cells import factor
 
 from ..angle_errors import scene
 from ..false_alarms import BURSTS, FMCW, noise
@@ -12,7 +15,7 @@ from .timing import Ratio, interleaved
 
 
 def cfar():
-    """Maps of 256 x 128, with as many training cells on each side of the comparison.
+    """Maps of 256 x 128. We train on at least as many cells as the peer.
 
     The peers are handed a threshold and plain arrays. xwr takes magnitudes, here of one channel.
     """
@@ -34,6 +37,7 @@ def cfar():
         jobs["xwr, JAX"] = lambda: compiled(on_jax).block_until_ready()
         return jobs | ({"xwr, numpy": lambda: by_numpy(magnitudes)} if frames == 1 else {})
 
+    _check_against_openradar(dsp)
     ratios = []
     for frames in 64, 1:
         power = rd.range_doppler(noise(FMCW, BURSTS, (frames, 128, 2, 256)))
@@ -61,15 +65,25 @@ def cfar():
         if frames == 1:
             jobs["OS, 16 cells"] = (
                 {"dims": "range", "method": "os"},
-                {"OpenRadar": lambda whole=whole: [dsp.os(x, **window) for x in whole[0]]},
+                {"OpenRadar": partial(np.apply_along_axis, dsp.os, -1, whole, **window)},
             )
         for name, (options, peers) in jobs.items():
             ours = partial(rd.cfar, power, **options)
-            calls = 1 if frames > 1 or "OS" in name else 5
-            time, *times = interleaved(ours, *peers.values(), calls=calls)
-            fastest = list(peers)[np.argmin(times)]
-            ratios.append(Ratio(f"CFAR of {frames}: {name}", fastest, time, min(times), 3))
+            fastest = list(peers)[np.argmin(interleaved(*peers.values(), rounds=3))]
+            calls = 1 if frames > 1 or "OS" in name else 100
+            times = interleaved(ours, peers[fastest], calls=calls)
+            ratios.append(Ratio(f"CFAR, {frames} frame(s): {name}", fastest, *times, 3))
     return ratios
+
+
+def _check_against_openradar(dsp):
+    """On independent cells and away from the ends, both train on the same ones."""
+    line = np.random.default_rng(0).exponential(size=2000)
+    for method, theirs in ("ca", dsp.ca_), ("go", dsp.cago_), ("so", dsp.caso_):
+        floor = theirs(line, guard_len=2, noise_len=8)[1]
+        expected = line > floor * factor(method, 0.05, Looks(1), 16, 1.0, 0.75)
+        marks = rd.cfar(xr.DataArray(line, dims="range"), pfa=0.05, method=method)
+        np.testing.assert_array_equal(marks[10:-10], expected[10:-10])
 
 
 def range_angle():
@@ -94,7 +108,12 @@ def range_angle():
 
     ratios = []
     for method, peer in ("fft", bartlett), ("capon", capon):
-        times = interleaved(partial(rd.range_angle, raw, antennas=name, method=method), peer)
+        ours = partial(rd.range_angle, raw, antennas=name, method=method)
+        strongest = (np.max(power, axis=(0, 1)) for power in (ours().values.T.mT, peer()))
+        assert all(
+            abs(abs(power.argmax() - 90) - np.array([20, 35])).min() < 2 for power in strongest
+        )
+        times = interleaved(ours, peer)
         ratios.append(Ratio(f"Range-angle, {method}", "OpenRadar", *times, 2))
     return ratios
 

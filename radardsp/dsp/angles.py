@@ -15,7 +15,7 @@ from .labels import axis, labelled
 from .power import range_axes, segments
 from .profiles import Clutter, Profiles
 from .ranging import Gate, hann
-from .steering import ANGLES, VirtualArray, beam_power, virtual_array
+from .steering import ANGLES, Beams, VirtualArray, virtual_array
 from .tasks import Output, edges, run
 from .views import stft_windows
 
@@ -72,27 +72,26 @@ def range_angle(
     profiles = Profiles(undamaged(raw), clutter, gate)
     blocks, bins = profiles.blocks, profiles.ranging.bins
     array = virtual_array(blocks, antennas, profiles.timing.step)
-    beams, all_beams, size = array.beams(degrees), array.beams(ANGLES[::2]), array.rows.shape[1]
+    beams, coarse, size = Beams(array.row, degrees), Beams(array.row, ANGLES[::2]), array.row.size
     passes, bursts = Passes.of(profiles), blocks.bursts
-    places = array.x[array.rows[0]]
-    mirrored = np.ptp(places + places[::-1]) < 1e-3
+    mirrored = bool(np.ptp(array.row + array.row[::-1]) < 1e-3)
 
     def spectrum(sums: np.ndarray) -> np.ndarray:
         if method == "fft":
-            power = beam_power(sums, beams).clip(0)
+            power = beams.power(sums).clip(0)
         else:
             power = _capon(sums, beams, float(loading), mirrored)
         return power.astype(np.float32).reshape(*sums.shape[:-2], -1)
 
     def work(profiles: Profiles, series: Series, i: int, out: np.ndarray) -> None:
         pulses, starts = passes.read(profiles, series, i)
-        each = (_covariance(pulses[s : s + passes.length], array, all_beams) for s in starts)
+        each = (_covariance(pulses[s : s + passes.length], array, coarse) for s in starts)
         if bursts:
             for row, sums in zip(out, each, strict=True):
                 profiles.check_finite(sums, series, *passes.spans[i])
                 row[:] = spectrum(sums)
         else:
-            out[0] = sum(each) / passes.count
+            out[0] = sum(each) / passes.windows
             profiles.check_finite(out, series, *passes.spans[i])
 
     if bursts:
@@ -115,14 +114,14 @@ def range_angle(
 
 
 class Passes(NamedTuple):
-    """The ``count`` Doppler windows of `range_doppler`, in the parts that tasks take.
+    """The Doppler windows of `range_doppler`, in the parts that tasks take.
 
-    ``read(profiles, series, i)`` returns a part as (pulse, channel, range), and its windows' starts.
+    ``read(profiles, series, i)`` gives a part as (pulse, channel, range), and where windows start.
     """
 
     spans: list[tuple[int, int]]
     length: int
-    count: int
+    windows: int
     read: Callable[[Profiles, Series, int], tuple[np.ndarray, np.ndarray]]
 
     @classmethod
@@ -144,7 +143,7 @@ class Passes(NamedTuple):
         return cls([part.read for part in parts], windows.length, windows.starts.size, pulses)
 
 
-def _covariance(pulses: np.ndarray, array: VirtualArray, beams: np.ndarray) -> np.ndarray:
+def _covariance(pulses: np.ndarray, array: VirtualArray, beams: Beams) -> np.ndarray:
     """Return (range, m, m) for the m channels of a row, summed over one window's Doppler bins."""
     length, channels = len(pulses), array.x.size
     taper = hann(length)
@@ -162,7 +161,7 @@ def _unfold(
     spectra: np.ndarray,
     cycles: np.ndarray,
     array: VirtualArray,
-    beams: np.ndarray,
+    beams: Beams,
 ) -> None:
     """Turn the main lobe of each range's strongest mover for the speed that it really has."""
     length = len(cycles)
@@ -179,14 +178,14 @@ def _unfold(
     looks[rows, :, :, ranges[:, None]] *= np.exp(2j * np.pi * missed)
 
 
-def _capon(sums: np.ndarray, beams: np.ndarray, loading: float, mirrored: bool) -> np.ndarray:
+def _capon(sums: np.ndarray, beams: Beams, loading: float, mirrored: bool) -> np.ndarray:
     size = sums.shape[-1]
     sums = sums.reshape(-1, size, size)
     if mirrored:  # seen backwards as well, two still targets are no longer one coherent echo
         sums = (sums + sums[:, ::-1, ::-1].conj()) / 2
     level = np.einsum("pii->p", sums).real[:, None] / size
-    inverse = covariance.inverses(sums / (level[..., None] + 1e-300) + loading * np.eye(size))
-    return level / (size**2 * beam_power(inverse, beams))
+    inverse = np.linalg.inv(sums / (level[..., None] + 1e-300) + loading * np.eye(size))
+    return level / (size**2 * beams.power(inverse))
 
 
 def _checked_angles(angles: ArrayLike) -> np.ndarray:

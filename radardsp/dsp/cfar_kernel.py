@@ -44,7 +44,10 @@ def detect(
     planes, rows, stride = power.shape
     columns, count = len(column_scale), down[0]
     width, margin = -(-columns // LANES) * LANES, -(-along[3] // LANES) * LANES + LANES
-    memory = np.zeros((rows + 3) * width + 3 * margin + 3 * LANES, np.float32)
+    # One allocation: lane numbers, checks, three lines of sums and the plane, on cache lines.
+    # Loads may reach a margin beyond a line, in lanes that are then thrown away.
+    memory = np.empty((rows + 3) * width + 3 * margin + 3 * LANES, np.float32)
+    memory[: 3 * width + 2 * margin + 3 * LANES] = 0
     aligned = -np.int64(memory.ctypes.data // 4) % LANES
     lanes = at(address(memory), aligned)
     checks, lower = at(lanes, LANES), at(lanes, 2 * LANES)
@@ -95,16 +98,22 @@ def _whiten(
 
 
 @inline
-def _pair(
-    line: Pointer, column: int, away: int, span: int, columns: int, lane: Vector
-) -> tuple[Vector, Vector]:
-    """Load the training cells that lie ``away`` below and above each of 16 columns."""
-    low, high = column - away, column + away
-    below = if_less(lane, splat(np.float32(-low)), load(line, low + span), load(line, low))
-    above = if_less(
-        lane, splat(np.float32(columns - high)), load(line, high), load(line, high - span)
-    )
-    return below, above
+def _joined(line: Pointer, first: int, second: int, count: int, lanes: Pointer) -> Vector:
+    """Load ``count`` lanes from one place, and the rest from another."""
+    return if_less(load(lanes, 0), splat(np.float32(count)), load(line, first), load(line, second))
+
+
+@inline
+def _below(line: Pointer, place: int, span: int, lanes: Pointer) -> Vector:
+    """Load 16 training cells, of which those before the start move up by ``span``."""
+    return load(line, place) if place >= 0 else _joined(line, place + span, place, -place, lanes)
+
+
+@inline
+def _above(line: Pointer, place: int, span: int, columns: int, lanes: Pointer) -> Vector:
+    if place + LANES <= columns:
+        return load(line, place)
+    return _joined(line, place, place - span, columns - place, lanes)
 
 
 @inline
@@ -136,17 +145,14 @@ def _averaged(
     (lower, upper, both), (count, first, stride, span) = sums, along
     for column in range(0, columns, LANES):
         near, far = load(lower, column), load(upper, column)
-        if span <= 2 * column and span <= 2 * (columns - column - LANES):
-            for k in range(count):
+        if count == 8 and span <= 2 * min(column, columns - column - LANES):
+            for k in range(8):  # the default, unrolled
                 near += load(both, column - first - k * stride)
                 far += load(both, column + first + k * stride)
         else:
             for k in range(count):
-                below, above = _pair(
-                    both, column, first + k * stride, span, columns, load(lanes, 0)
-                )
-                near += below
-                far += above
+                near += _below(both, column - first - k * stride, span, lanes)
+                far += _above(both, column + first + k * stride, span, columns, lanes)
         if method == _CA:
             level = near + far
         else:
@@ -174,17 +180,13 @@ def _ranked(
     for column in range(0, columns, LANES):
         level = load(cells, others[-1] + column) * splat(np.float32(1) / factor)
         near, far = splat(np.float32(1 - rank)), zeros()
-        inside = span <= 2 * column and span <= 2 * (columns - column - LANES)
         for row in range(len(others)):
             line = at(cells, others[np.uint64(row)])
             if row < len(others) - 1:
                 near += if_less(load(line, column), level, one, zeros())
             for k in range(count):
-                away = first + k * stride
-                if inside:
-                    below, above = load(line, column - away), load(line, column + away)
-                else:
-                    below, above = _pair(line, column, away, span, columns, load(lanes, 0))
+                below = _below(line, column - first - k * stride, span, lanes)
+                above = _above(line, column + first + k * stride, span, columns, lanes)
                 near += if_less(below, level, one, zeros())
                 far += if_less(above, level, one, zeros())
         store_less(marks[0], marks[1] + column, columns - column, zeros(), near + far)

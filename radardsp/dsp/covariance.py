@@ -73,8 +73,23 @@ def _hermitian(sums: np.ndarray, scale: float, out: np.ndarray) -> None:
                 out[k, j, i] = out[k, i, j].conjugate()
 
 
-def inverses(matrices: np.ndarray) -> np.ndarray:
-    return np.linalg.inv(matrices)
+@kernel
+def beam_power(
+    matrices: np.ndarray, terms: np.ndarray, cosines: np.ndarray, sines: np.ndarray
+) -> np.ndarray:
+    """Sum the entries of each term, and weight their real and imaginary parts for each beam."""
+    out = np.zeros((len(matrices), cosines.shape[1]))
+    sums = np.empty(len(cosines), np.complex128)
+    for n in range(len(matrices)):
+        sums[:] = 0
+        for i, j in np.ndindex(terms.shape):
+            if terms[i, j] >= 0:
+                sums[terms[i, j]] += matrices[n, i, j]
+        for term in range(len(sums)):
+            real, imag = sums[term].real, sums[term].imag
+            for k in range(out.shape[1]):
+                out[n, k] += real * cosines[term, k] + imag * sines[term, k]
+    return out
 
 
 @kernel

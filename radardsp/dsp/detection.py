@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import xarray as xr
+from scipy.special import gammaincinv
 
 from ..axes import smallest_step
 from ..lazy import is_dask
@@ -40,7 +41,7 @@ def cfar(
 
     The threshold follows from ``pfa`` and the map's ``noise_*`` coordinates, which allow for its
     antennas, windows and clutter filter. A map that has none is taken to have independent cells
-    of one look each. If it has been summed over an axis, its looks are measured.
+    of one look each. If it only lacks its looks, as after a sum over an axis, they are measured.
 
     Parameters
     ----------
@@ -67,7 +68,8 @@ def cfar(
     0.01
     """
     detector = Detector.of(power, pfa, method, dims, train, guard, quantile)
-    coords, given, plane = power.coords.variables, power.dims, detector.plane
+    # Here and below, xarray's public ways to the coordinates take longer than a frame's CFAR.
+    coords, given, plane = power._coords, power.dims, detector.plane
     outer = [dim for dim in reversed(given) if dim not in plane]
     order = [*outer, *plane]
     values = power.variable.data.transpose([given.index(dim) for dim in order])
@@ -81,9 +83,8 @@ def cfar(
         marks = apply_gufunc(detector.marks, signature, values, *inputs, **options)
     else:
         marks = detector.marks(values, *map(np.asarray, inputs))
-    # This is how a ufunc labels its result. Any other way takes longer than a frame's CFAR.
     detected = power.__array_wrap__(marks.transpose([order.index(dim) for dim in given]))
-    detected.name = "detected"
+    detected.name, detected._coords, detected._indexes = "detected", {**coords}, {**power._indexes}
     return detected
 
 
@@ -115,8 +116,8 @@ class Detector(NamedTuple):
             raise TypeError(f"expected a map from rd.range_doppler, not {type(power).__name__}")
         lists = [tuple(v) if isinstance(v, list | np.ndarray) else v for v in (dims, train, guard)]
         settings = _checked(power.dims, power.dtype, pfa, method, quantile, *lists)
-        coords, plane, trains = power.coords.variables, settings[0], settings[5]
-        widths = [_width(coords, dim) if n else 0.0 for dim, n in zip(plane, trains, strict=True)]
+        coords, plane, trains = power._coords, settings[0], settings[5]
+        widths = [_width(power, dim) if n else 0.0 for dim, n in zip(plane, trains, strict=True)]
         skew = _scalar(coords["noise_skew"]) if _told(coords) else 1.0
         return cls._make((*settings, tuple(widths), skew))
 
@@ -140,12 +141,12 @@ class Detector(NamedTuple):
         else:
             kinds, which = np.unique(looks, return_inverse=True)
             factors[...] = np.array([_factor(self, sizes, kind) for kind in kinds])[which]
-        factors, out = factors.reshape(-1), np.zeros(planes.shape, bool)
+        each, out = factors.reshape(-1), np.zeros(planes.shape, bool)
         settings = *scales, live.start, down, along, METHODS.index(self.method), order
 
         def work(part: slice) -> bool:
             block = np.ascontiguousarray(planes[part], np.float32)
-            return detect(block, *settings, factors[part], out[part])
+            return detect(block, *settings, each[part], out[part])
 
         step = max(1, _TASK_CELLS // (sizes[0] * sizes[1]))
         if not all(parallel_map(work, [slice(i, i + step) for i in range(0, len(planes), step)])):
@@ -155,28 +156,35 @@ class Detector(NamedTuple):
         return out.reshape(power.shape)
 
     def noise_at(self, power: np.ndarray, coords: Coords, cells: Any) -> np.ndarray:
-        """Return the mean noise at some (plane, row, column), as their training cells give it."""
+        """Return the mean noise at some (plane, row, column) of a map that states its looks.
+
+        It comes from the median of the training cells, which other targets do not raise.
+        """
         (index, rows, columns), (by_row, by_column) = cells, self.levels(coords, power.shape)
         live = _live(by_column)
         down, along = self.sides((len(by_row), live.stop - live.start))
         above = down.cells(rows, len(by_row))[:, :, None]
         beside = along.cells(columns - live.start, live.stop - live.start)[:, None] + live.start
         around = power[index[:, None, None], above, beside] / by_row[above] / by_column[beside]
-        around[:, down.count, along.count] = 0
-        mean = around.sum(axis=(1, 2)) / (around.shape[1] * around.shape[2] - 1)
-        return mean * by_row[rows] * by_column[columns]
+        count = _count(down, along)
+        median = np.median(np.delete(around.reshape(-1, count + 1), count // 2, axis=1), axis=1)
+        looks = _scalar(coords["noise_looks"])
+        return median * looks / gammaincinv(looks, 0.5) * by_row[rows] * by_column[columns]
 
     def sides(self, sizes: tuple[int, ...]) -> list[Side]:
         """Return the training cells down the rows and along the columns."""
         sizes = sizes[-len(self.plane) :]
         found = list(map(side, sizes, self.widths, self.guards, self.trains))
+        if not self.insist and not all(one.number for one in found):
+            alone = [_TRAIN[1] * bool(train) for train in self.trains]
+            found = list(map(side, sizes, self.widths, self.guards, alone))
         for name, size, train, one in zip(self.plane, sizes, self.trains, found, strict=True):
-            if self.insist and one.count < train:
+            if self.insist and one.number < train:
                 raise ValueError(
-                    f"train is {train}, but the {size} bins of {name} have room for {one.count} "
+                    f"train is {train}, but the {size} bins of {name} have room for {one.number} "
                     f"a side: they start {one.first} bins away, {one.stride} apart"
                 )
-        if not any(one.count for one in found):
+        if not any(one.number for one in found):
             raise ValueError(
                 f"a map of {dict(zip(self.plane, sizes, strict=True))} bins has no room for "
                 "training cells; give a wider one, a smaller guard or a train above 0"
@@ -185,13 +193,13 @@ class Detector(NamedTuple):
 
 
 def _count(down: Side, along: Side) -> int:
-    return (2 * down.count + 1) * (2 * along.count + 1) - 1
+    return (2 * down.number + 1) * (2 * along.number + 1) - 1
 
 
 @lru_cache(maxsize=64)
 def _layout(detector: Detector, sizes: tuple[int, ...]) -> tuple[Cells, Cells, int]:
     sides = detector.sides(sizes)
-    down, along = ((s.count, s.first, s.stride, s.span if s.count else 0) for s in sides)
+    down, along = ((s.number, s.first, s.stride, s.span if s.number else 0) for s in sides)
     return down, along, rank(_count(*sides), detector.quantile)
 
 
@@ -265,10 +273,14 @@ def _scalar(variable: xr.Variable) -> float:
     return float(variable.data.max() if variable.dims else variable.data)
 
 
-def _width(coords: Coords, dim: str) -> float:
-    if f"noise_{dim}_width" not in coords or dim not in coords:
+def _width(power: xr.DataArray, dim: str) -> float:
+    width = power._coords.get(f"noise_{dim}_width")
+    if width is None or dim not in power._coords:
         return 0.0
-    return round(_scalar(coords[f"noise_{dim}_width"]) / smallest_step(coords[dim].values), 3)
+    step = smallest_step(power.get_index(dim).to_numpy())
+    if not step > 0:
+        raise ValueError(f"{dim} holds one value twice; join maps along 'sample' or 'frame'")
+    return round(_scalar(width) / step, 3)
 
 
 def _told(coords: Coords) -> bool:
@@ -291,11 +303,12 @@ def _looks(coords: Coords, values: Any, outer: list[Hashable], detector: Detecto
         return looks.data.transpose(axes).reshape(shape)
     if not described:
         return np.ones(())
-    sample = values[(slice(_SAMPLED),) * (values.ndim - 1)]
-    sample = sample if detector.trains[-1] else sample.swapaxes(-1, -2)
-    apart = max(1, round(1.5 * detector.widths[-1 if detector.trains[-1] else 0]))
+    trained = -1 if detector.trains[-1] else -2
+    sample = values.swapaxes(trained, -1)[(slice(_SAMPLED),) * (values.ndim - 1)]
+    level = detector.levels(coords, values.shape)[trained]
+    apart = max(1, round(1.5 * detector.widths[trained]))
     if isinstance(values, np.ndarray):
-        return np.array(measured_looks(sample, apart))
+        return np.array(measured_looks(sample, np.asarray(level), apart))
     from dask import array, delayed
 
-    return array.from_delayed(delayed(measured_looks)(sample, apart), (), float)
+    return array.from_delayed(delayed(measured_looks)(sample, level, apart), (), float)

@@ -2,13 +2,14 @@
 
 ``noise_looks``, ``noise_skew``
     A cell is spread like the mean of this many independent powers. Unequal ones leave its third
-    moment larger by the factor ``noise_skew``.
+    moment larger by the factor ``noise_skew``. A map whose looks depend on the scene has neither.
 ``noise_by_range``, ``noise_by_velocity``
     The mean noise along an axis, where 1 is what it would be without any filter.
 ``noise_range_width``, ``noise_velocity_width``
     The area under the correlation between cells' powers, in the axis' units; 0 if there is none.
 """
 
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,38 +20,33 @@ from ..axes import UNITS
 from .labels import Axis
 
 HANN_WIDTH = 35 / 18  # bins: 1 + 2 * ((2 / 3) ** 2 + (1 / 6) ** 2)
+# Metres. A UWB receiver's bandwidth is seldom stated. This is about what PulsON and XeThru have,
+# and whiter noise does no harm: it only spreads the training cells further than they need be.
+PULSE_WIDTH = 0.13
 
 
 class Looks(NamedTuple):
-    count: float
+    number: float
     skew: float = 1.0
-
-    def of(self, other: "Looks") -> "Looks":
-        """Return the looks of a sum over both."""
-        return Looks(self.count * other.count, self.skew * other.skew)
-
-
-def weighted_looks(weights: np.ndarray) -> Looks:
-    """Return the looks of independent powers that are summed with unequal weights."""
-    first, second, third = (float((weights.astype(float) ** n).sum()) for n in (1, 2, 3))
-    return Looks(first**2 / second, first * third / second**2)
 
 
 @lru_cache(maxsize=256)
-def correlated_looks(count: int, apart: float, windows: bool) -> Looks:
-    """Return the looks of a row of Hann-windowed cells.
-
-    They are ``apart`` bins of one spectrum, or with ``windows``, that share of a window in time.
-    """
-    thinning = max(1, int(1 / (16 * apart)))  # closer cells add nothing but work
-    count, apart = -(-count // thinning), apart * thinning
-    lag = np.arange(-32, 33)
-    correlation = (_overlap if windows else hann_correlation)(np.abs(np.arange(-64, 65)) * apart)
-    one, across = correlation[lag + 64], lag[:, None] - lag
-    span = np.maximum(np.maximum.outer(abs(lag), abs(lag)), abs(across))
-    second = (count - abs(lag)).clip(0) @ one**2
-    third = one @ ((count - span).clip(0) * correlation[across + 64]) @ one
-    return Looks(float(count**2 / second), float(count * third / second**2))
+def window_looks(count: int, hop: float) -> Looks:
+    """Return the looks of a mean over Hann windows, which are ``hop`` of their length apart."""
+    thinning = max(1, int(1 / (16 * hop)))  # closer windows add nothing but work
+    count = -(-count // thinning)
+    few = np.arange(min(count, 64))
+    correlation = _overlap(abs(few[:, None] - few) * hop * thinning)
+    # The mean is a sum of independent powers, weighted by the eigenvalues. Each further window
+    # adds as much to its cumulants as the last one did.
+    last, before = (
+        (np.linalg.eigvalsh(part)[:, None] ** np.arange(2, 5)).sum(axis=0)
+        for part in (correlation, correlation[1:, 1:])
+    )
+    second, third, fourth = last + (count - few.size) * (last - before)
+    # The third and the fourth shape the far tail about equally.
+    skew = count / second * np.sqrt(third / second * np.sqrt(fourth / second))
+    return Looks(float(count**2 / second), float(skew))
 
 
 def hann_correlation(bins: np.ndarray) -> np.ndarray:
@@ -87,9 +83,9 @@ def along(name: str, width: float, level: np.ndarray | None) -> dict[str, Axis]:
     return coords
 
 
-def spread(looks: Looks, sizes: dict) -> dict[str, Axis]:
+def spread(looks: Looks, sizes: dict[Hashable, int]) -> dict[str, Axis]:
     """Return the looks, along the given dimensions so that a sum over one of them drops them."""
-    count = np.full(tuple(sizes.values()), looks.count, float)
+    count = np.full(tuple(sizes.values()), looks.number, float)
     return {
         "noise_looks": Axis(xr.Variable(tuple(sizes), count, fastpath=True)),
         "noise_skew": _scalar(looks.skew, "1"),

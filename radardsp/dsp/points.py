@@ -1,6 +1,7 @@
 """Detections as a table of points."""
 
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .blocks import Blocks, Series, undamaged
 from .detection import Counts, Detector, Method, cfar
 from .profiles import Clutter, Profiles
 from .ranging import Gate, hann
-from .steering import ANGLES, VirtualArray, beam_power, strongest, turned, vertex, virtual_array
+from .steering import Beams, VirtualArray, strongest, turned, vertex, virtual_array
 from .tasks import Output, run
 from .views import range_doppler
 
@@ -69,11 +70,7 @@ def detections(
     blocks = Blocks(raw)
     options = {"pfa": pfa, "method": method, "train": train, "guard": guard, "quantile": quantile}
     find = partial(_points, antennas=antennas, gate=gate, peaks=peaks, options=options)
-    slabs: list[dict[Any, Any]] = [{}]
-    if blocks.bursts and "frame" in raw.dims:
-        sizes = raw.chunksizes["frame"] if blocks.lazy else [_SLAB_BLOCKS * blocks.step]
-        starts = np.cumsum([0, *sizes[:-1]]) if blocks.lazy else range(0, blocks.rows, sizes[0])
-        slabs = [{"frame": slice(a, b)} for a, b in zip(starts, [*starts[1:], None], strict=True)]
+    slabs = _slabs(blocks)
     if on_workers := blocks.lazy and blocks.bursts:
         import dask
 
@@ -90,16 +87,21 @@ def detections(
         tables = list(dask.compute(*tables))
     for table, label in zip(tables, labels, strict=True):
         table |= {dim: np.full(len(table["range"]), value) for dim, value in label.items()}
-    columns = {
-        name: ("point", np.concatenate([table[name] for table in tables]), _units(name))
-        for name in tables[0]
-    }
-    coords = {name: columns.pop(name) for name in (*blocks.kept, "frame") if name in columns}
-    return xr.Dataset(columns, coords, {k: v for k, v in raw.attrs.items() if k != "full_scale"})
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    origins = [dim for dim in (*blocks.kept, "frame") if dim in columns]
+    coords = {dim: ("point", columns.pop(dim), raw[dim].attrs) for dim in origins}
+    variables = {name: ("point", data, {"units": _UNITS[name]}) for name, data in columns.items()}
+    return xr.Dataset(variables, coords, {k: v for k, v in raw.attrs.items() if k != "full_scale"})
 
 
-def _units(name: str) -> dict[str, str]:
-    return {"units": _UNITS[name]} if name in _UNITS else {}
+def _slabs(blocks: Blocks) -> list[dict[Any, slice]]:
+    """Cut bursts into runs of frames, so that a long capture's map is never held whole."""
+    if not (blocks.bursts and "frame" in blocks.sizes):
+        return [{}]
+    cuts = [*range(0, blocks.rows, _SLAB_BLOCKS * blocks.step), blocks.rows]
+    if blocks.lazy:
+        cuts = [0, *accumulate(blocks.array.chunksizes["frame"])]
+    return [{"frame": slice(*span)} for span in pairwise(cuts)]
 
 
 def _points(
@@ -124,9 +126,7 @@ def _points(
     if peaks:
         cells, shifts = _peaks(power, *cells)
     with np.errstate(divide="ignore"):
-        snr = 10 * np.log10(
-            power[cells] / detector.noise_at(power, labelled.coords.variables, cells)
-        )
+        ratios = power[cells] / detector.noise_at(power, labelled.coords.variables, cells)
     order = np.lexsort((-power[cells], cells[0]))
     (frames, rows, columns), shifts = (index[order] for index in cells), shifts[:, order]
     ranges, speeds = require(labelled, "range"), require(labelled, "velocity")
@@ -140,7 +140,7 @@ def _points(
         sums = _covariances(profiles, array.x.size, frames, cycles, columns)
         whole, angles = _directions(array, sums, cycles, moving=speeds[rows] != 0)
         table |= {"velocity": (cycles + whole) * cycle, **angles}
-    table["snr"] = snr[order]
+    table["snr"] = 10 * np.log10(ratios[order])
     if "frame" in labelled.dims:
         table["frame"] = labelled["frame"].values[frames]
     return table
@@ -152,14 +152,11 @@ def _peaks(
     """Return the cells that top their neighbours, and how many bins away their true tops lie."""
     (_, speeds, bins), steps = power.shape, np.arange(-1, 2)
     beside = bins - 1 - abs(bins - 1 - abs(columns[:, None, None] + steps))  # mirrored at the ends
-    around = power[
-        frames[:, None, None], (rows[:, None, None] + steps[:, None]) % speeds, beside.clip(0)
-    ]
-    flat = around.reshape(-1, 9)
-    top = flat[:, 4] >= flat.max(axis=1, initial=0)
-    top &= (flat[:, 4] > flat[:, 1]) & (
-        (flat[:, 4] > flat[:, 3]) | (columns == 0)
-    )  # ties count once
+    above = (rows[:, None, None] + steps[:, None]) % speeds
+    around = power[frames[:, None, None], above, beside.clip(0)]
+    own = around[:, 1, 1]
+    first_of_a_tie = (own > around[:, 0, 1]) & ((own > around[:, 1, 0]) | (columns == 0))
+    top = (own >= around.max(axis=(1, 2))) & first_of_a_tie
     levels = np.log(around[top].astype(float) + 1e-300)
     shifts = np.array([vertex(*levels[:, :, 1].T), vertex(*levels[:, 1].T)])
     return (frames[top], rows[top], columns[top]), shifts
@@ -192,16 +189,11 @@ def _directions(
     array: VirtualArray, sums: np.ndarray, cycles: np.ndarray, moving: np.ndarray
 ) -> tuple[np.ndarray, Table]:
     """Return the whole cycles by which each Doppler has aliased, and the angles."""
-    beams = array.beams(ANGLES)
+    beams = Beams(array.row)
     whole = moving * array.aliases(turned(sums, array.corrections(cycles)), cycles, beams)
     sums = turned(sums, array.corrections(cycles + whole))
-    angles = {"angle": strongest(beam_power(array.of_rows(sums), beams))}
+    angles = {"angle": strongest(beams.power(array.of_rows(sums)))}
     if np.ptp(array.y) > 1e-3:
-        sums = turned(
-            sums, np.exp(2j * np.pi * np.sin(np.radians(angles["angle"]))[:, None] * array.x)
-        )
-        upright = VirtualArray(
-            -array.y, array.x, array.delay, array.gain, np.arange(array.x.size)[None]
-        )
-        angles["elevation"] = strongest(beam_power(sums, upright.beams(ANGLES)))
+        aimed = np.exp(2j * np.pi * np.outer(np.sin(np.radians(angles["angle"])), array.x))
+        angles["elevation"] = strongest(Beams(-array.y).power(turned(sums, aimed)))
     return whole, angles

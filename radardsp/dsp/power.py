@@ -12,7 +12,7 @@ from . import kernels, noise
 from .blocks import Series
 from .doppler import doppler_power
 from .labels import Axis, axis, even_axis, labelled
-from .noise import HANN_WIDTH, Looks, correlated_looks, weighted_looks
+from .noise import HANN_WIDTH, Looks, window_looks
 from .profiles import Profiles
 from .ranging import hann, top_speed
 from .slow_time import Windows
@@ -22,13 +22,17 @@ from .tasks import Output, edges, run
 _CONTEXT = 8
 # One FFT over a whole recording needs all its profiles in memory at once.
 _WHOLE_RECORDING_BYTES = 2**31
+# In a mean over many overlapping Hann windows, noise is correlated this much further along Doppler.
+_OVERLAP_WIDENING = 0.065
 
 
 def burst_maps(profiles: Profiles, names: Collection[str]) -> dict[str, xr.DataArray]:
     """One Doppler FFT a burst gives all three maps, so nothing spans the pause between bursts."""
     blocks, chirps, bins = profiles.blocks, profiles.chirps, profiles.ranging.bins
     raw, taper, spans = blocks.array, hann(chirps), profiles.spans()
-    axes = _axes(profiles, names, chirps, chirps, lambda: spacing(raw, "chirp"))
+    axes = _axes(
+        profiles, names, chirps, chirps, lambda: spacing(raw, "chirp"), HANN_WIDTH / chirps
+    )
     if "range_time" in names or "doppler_time" in names:
         axes["time"] = {"time": axis("time", require(raw, "frame").reshape(-1))}
 
@@ -58,14 +62,11 @@ def burst_maps(profiles: Profiles, names: Collection[str]) -> dict[str, xr.DataA
     by_velocity, by_range, *cube = run(
         profiles, work, spans, [Output(edges(spans), shape) for shape in shapes]
     )
-    found = {}
+    found: dict[str, tuple[Any, list[str], Looks | None]] = {}
     if "range_time" in names:
-        looks = weighted_looks(taper**2).of(weighted_looks(profiles.doppler_noise(chirps, chirps)))
-        looks = Looks(looks.count / chirps, looks.skew)
-        found["range_time"] = by_range.swapaxes(-1, -2), ["range", "time"], looks
+        found["range_time"] = by_range.swapaxes(-1, -2), ["range", "time"], None
     if "doppler_time" in names:
-        looks = _over_range(profiles)
-        found["doppler_time"] = by_velocity.swapaxes(-1, -2), ["velocity", "time"], looks
+        found["doppler_time"] = by_velocity.swapaxes(-1, -2), ["velocity", "time"], None
     if cube and "frame" in blocks.sizes:
         found["range_doppler"] = cube[0].swapaxes(-1, -3), ["range", "velocity", "frame"], Looks(1)
     elif cube:
@@ -115,7 +116,9 @@ def continuous_maps(
     """
     blocks, timing, bins = profiles.blocks, profiles.timing, profiles.ranging.bins
     slots, taper = profiles.of_rows(timing.slots), hann(windows.length)
-    axes = _axes(profiles, names, windows.length, windows.speeds, lambda: timing.step)
+    looks = window_looks(windows.starts.size, smallest_step(windows.starts) / windows.length)
+    width = HANN_WIDTH * (1 + _OVERLAP_WIDENING * (1 - 1 / looks.number)) / windows.length
+    axes = _axes(profiles, names, windows.length, windows.speeds, lambda: timing.step, width)
     centres = timing.origin + timing.step * (windows.starts + windows.length / 2)
     axes["time"] = {"time": axis("time", centres)}
     whole = whole and "range_doppler" in names
@@ -154,14 +157,13 @@ def continuous_maps(
     maps = {"range_time": range_time_map(profiles, by_pulse)} if "range_time" in names else {}
     if "doppler_time" in names:
         values, dims = by_velocity.swapaxes(-1, -2), ["velocity", "time"]
-        looks = _over_range(profiles)
-        maps["doppler_time"] = _label(profiles, "doppler_time", values, dims, looks, axes)
+        maps["doppler_time"] = _label(profiles, "doppler_time", values, dims, None, axes)
     if "range_doppler" in names:
         values, dims = shares.sum(axis=-3).swapaxes(-1, -2), ["range", "velocity"]
-        hop = smallest_step(windows.starts) / windows.length
-        looks = Looks(1) if whole else correlated_looks(windows.starts.size, hop, windows=True)
         if whole:
-            axes = _axes(profiles, names, extent, extent, lambda: timing.step, tapered=False)
+            # Where the canceller leaves less noise than the recording's ends leak, all bins agree.
+            looks, width = Looks(1), (profiles.filter == "mti") * (30 / extent) ** 0.25 / np.pi
+            axes = _axes(profiles, names, extent, extent, lambda: timing.step, width, tapered=False)
         maps["range_doppler"] = _label(profiles, "range_doppler", values, dims, looks, axes)
     return maps
 
@@ -202,16 +204,6 @@ def _summed_spectra(
     return total[0]
 
 
-def _over_range(profiles: Profiles) -> Looks:
-    """Return the looks that a sum over all range bins has."""
-    ranging = profiles.ranging
-    level = ranging.noise_level
-    bins = ranging.bins if level is None else max(1, np.count_nonzero(level))
-    if not ranging.noise_width:
-        return Looks(bins)
-    return correlated_looks(bins, HANN_WIDTH / ranging.noise_width, windows=False)
-
-
 def range_axes(profiles: Profiles) -> dict[str, Axis]:
     """Return a map's range axis, and the noise along it."""
     ranges, level = profiles.ranging.axis(), profiles.ranging.noise_level
@@ -225,19 +217,25 @@ def _axes(
     length: int,
     speeds: int,
     pulse_period: Callable[[], float],
+    width: float,
     *,
     tapered: bool = True,
 ) -> dict[str, dict[str, Axis]]:
-    """Make the coordinates of only the axes that are needed, so no other setting is asked for."""
+    """Make the coordinates of only the axes that are needed, so no other setting is asked for.
+
+    ``width`` is that of the noise, as a share of the velocity axis.
+    """
     axes = {}
     if "range_time" in names or "range_doppler" in names:
         axes["range"] = range_axes(profiles)
     if "doppler_time" in names or "range_doppler" in names:
         step = 2 * top_speed(profiles.blocks.array, pulse_period()) / speeds
-        width = HANN_WIDTH * step * speeds / length if tapered else 0.0
         level = profiles.doppler_noise(length, speeds, tapered=tapered)
         velocity = even_axis("velocity", step, -(speeds // 2), speeds - speeds // 2)
-        axes["velocity"] = {"velocity": velocity, **noise.along("velocity", width, level)}
+        axes["velocity"] = {
+            "velocity": velocity,
+            **noise.along("velocity", width * step * speeds, level),
+        }
     return axes
 
 
@@ -246,17 +244,17 @@ def _label(
     name: str,
     values: Any,
     own_dims: list[str],
-    looks: Looks,
+    looks: Looks | None,
     axes: dict[str, dict[str, Axis]],
 ) -> xr.DataArray:
     """``looks`` are those of one antenna."""
     blocks = profiles.blocks
     dims = [*blocks.kept, *own_dims]
     coords = {name: value for dim in own_dims for name, value in axes.get(dim, {}).items()}
-    others = {
-        d: n for d, n in zip(dims, values.shape, strict=True) if d not in ("range", "velocity")
-    }
-    coords |= noise.spread(looks.of(Looks(blocks.channels)), others)
+    if looks:
+        sizes = zip(dims, values.shape, strict=True)
+        others = {dim: size for dim, size in sizes if dim not in ("range", "velocity")}
+        coords |= noise.spread(Looks(looks.number * blocks.channels, looks.skew), others)
     power = labelled(values, dims, blocks.array, coords, profiles.attrs)
     power.name = name
     return power

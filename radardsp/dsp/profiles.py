@@ -59,7 +59,7 @@ def range_profiles(
         if blocks.fast == "fast_time" or "range" in raw.coords
         else {}
     )
-    if axes and profiles.ranging.noise_width:
+    if axes and profiles.ranging.noise_width != noise.PULSE_WIDTH:
         axes |= profiles.range_noise(axes["range"], profiles.ranging.noise_level)
     spans = profiles.spans()
 
@@ -140,8 +140,10 @@ class Profiles:
         return held
 
     def range_noise(self, ranges: Axis, level: np.ndarray | None) -> dict[str, Axis]:
-        step = smallest_step(ranges.variable.values)
-        return noise.along("range", self.ranging.noise_width * step, level)
+        width = self.ranging.noise_width
+        if width is None:
+            width = noise.HANN_WIDTH * smallest_step(ranges.variable.values)
+        return noise.along("range", width, level)
 
     def doppler_noise(self, length: int, speeds: int, *, tapered: bool = True) -> np.ndarray:
         """Return what the clutter filter leaves of the noise in each Doppler bin."""

@@ -12,11 +12,11 @@ import numpy as np
 import xarray as xr
 from scipy.fft import next_fast_len
 
-from ..axes import SPEED_OF_LIGHT, require, smallest_step, spacing
+from ..axes import SPEED_OF_LIGHT, require, spacing
 from . import kernels
 from .blocks import Blocks
 from .labels import Axis, axis, even_axis, setting
-from .noise import HANN_WIDTH
+from .noise import PULSE_WIDTH
 
 Gate = tuple[float, float] | None
 
@@ -29,14 +29,14 @@ class Ranging:
     """``transform(pulses, out)`` writes ``bins`` range bins for each row of ``pulses``.
 
     ``axis`` is a function because some steps work without the settings that it needs. ``check``
-    refuses magnitudes. The noise is as in `noise`, but with its width in bins.
+    refuses magnitudes. The noise is as in `noise`; without a width, it is a Hann window's.
     """
 
     transform: Callable[[np.ndarray, np.ndarray], None]
     bins: int
     axis: Callable[[], Axis]
     check: Callable[[Blocks], None]
-    noise_width: float
+    noise_width: float | None
     noise_level: np.ndarray | None = None
 
 
@@ -101,7 +101,7 @@ def _beat(blocks: Blocks, gate: Gate) -> Ranging:
         stop - first,
         lambda: even_axis("range", range_step(array), first, stop),
         lambda blocks: _refuse_rectified(blocks.first_pulses()) if real else None,
-        HANN_WIDTH,
+        None,
         level,
     )
 
@@ -110,9 +110,9 @@ def _baseband(blocks: Blocks, gate: Gate) -> Ranging:
     """These may be profiles already, which then say how their noise is correlated."""
     array, bins = blocks.array, blocks.sizes["range"]
     first, stop = (0, bins) if gate is None else _gated(require(array, "range"), gate)
-    width, level = 0.0, None
-    if "noise_range_width" in array.coords and "range" in array.coords and bins > 1:
-        width = setting(array, "noise_range_width") / smallest_step(require(array, "range"))
+    width, level = PULSE_WIDTH, None
+    if "noise_range_width" in array.coords:
+        width = setting(array, "noise_range_width")
     if "noise_by_range" in array.coords:
         level = require(array, "noise_by_range")[first:stop]
     return Ranging(
@@ -147,7 +147,7 @@ def _rf(blocks: Blocks, gate: Gate, decimation: int | None) -> Ranging:
         stop - first,
         lambda: axis("range", ranges),
         lambda blocks: _refuse_envelope(blocks.first_pulses(), centre / rate),
-        2.0 if step == 1 else 0.0,
+        PULSE_WIDTH,
     )
 
 

@@ -9,11 +9,34 @@ import xarray as xr
 from ..antennas import Antennas, board
 from ..axes import SPEED_OF_LIGHT
 from .blocks import Blocks
+from .covariance import beam_power
 from .ranging import carrier
 
 ANGLES = np.arange(-90.0, 91.0)
 # An alias of the velocity has to explain this share of a cell's power, and this much more of it.
 _ALIAS_FIT, _ALIAS_GAIN = 0.9, 0.1
+
+
+class Beams:
+    """Beams that pass a target unchanged, for channels at ``x`` wavelengths along a line.
+
+    Pairs of channels that lie equally far apart share one term.
+    """
+
+    def __init__(self, x: np.ndarray, angles: np.ndarray = ANGLES) -> None:
+        lags, self._terms = np.unique(np.subtract.outer(x, x).round(9), return_inverse=True)
+        # The opposite lags are the conjugates, so only those from zero up are kept, doubled.
+        self._terms, lags = self._terms - lags.size // 2, lags[lags.size // 2 :, None]
+        phases, weights = (
+            2 * np.pi * lags * np.sin(np.radians(angles)),
+            (1 + (lags > 0)) / x.size**2,
+        )
+        self._cosines, self._sines = weights * np.cos(phases), -weights * np.sin(phases)
+
+    def power(self, matrices: np.ndarray) -> np.ndarray:
+        """Return ``a^H R a`` for each Hermitian matrix and beam."""
+        flat = np.ascontiguousarray(matrices, complex).reshape(-1, *self._terms.shape)
+        return beam_power(flat, self._terms, self._cosines, self._sines)
 
 
 @dataclass(frozen=True)
@@ -30,36 +53,31 @@ class VirtualArray:
     gain: np.ndarray
     rows: np.ndarray
 
+    @property
+    def row(self) -> np.ndarray:
+        return self.x[self.rows[0]]
+
     def corrections(self, cycles: np.ndarray) -> np.ndarray:
         """Return what undoes each channel's gain, and a Doppler of ``cycles`` for each pulse."""
         return np.exp(2j * np.pi * np.multiply.outer(cycles, self.delay)) / self.gain
-
-    def beams(self, angles: np.ndarray) -> np.ndarray:
-        """Return the matrix for `beam_power`, whose beams pass a target unchanged."""
-        x = self.x[self.rows[0]]
-        lags = np.subtract.outer(x, x).reshape(-1, 1)
-        products = np.exp(-2j * np.pi * lags * np.sin(np.radians(angles))) / x.size**2
-        return np.stack([products.real, products.imag], axis=1).reshape(-1, angles.size)
 
     def of_rows(self, covariance: np.ndarray) -> np.ndarray:
         """Average the covariances within each row, out of those of all channels."""
         return covariance[:, self.rows[:, :, None], self.rows[:, None]].mean(axis=1)
 
-    def aliases(self, covariance: np.ndarray, cycles: np.ndarray, beams: np.ndarray) -> np.ndarray:
+    def aliases(self, covariance: np.ndarray, cycles: np.ndarray, beams: Beams) -> np.ndarray:
         """Return how many whole cycles a pulse each cell's Doppler is beyond the one it shows.
 
         The wrong number leaves a step in phase between transmitters, which no single beam fits.
         ``covariance`` is corrected for ``cycles`` already.
         """
-        turns = np.unique(self.delay[self.rows]).size
-        if turns == 1:
+        if not np.ptp(self.delay[self.rows], axis=1).any():
             return np.zeros(len(cycles))
-        ladder = np.array([0, -1, 1, -2, 2])[: min(turns + (turns > 1), 5)]
-        ladder = ladder[: np.unique(self.delay).size]
+        ladder = np.array([0, -1, 1, -2, 2])[: np.unique(self.delay).size]
         whole = ladder[:, None] * np.where(cycles < 0, -1, 1)  # the slowest first
         total = np.einsum("pii->p", self.of_rows(covariance)).real / self.rows.shape[1] + 1e-300
         steps = np.exp(2j * np.pi * whole[..., None] * self.delay)
-        fits = [beam_power(self.of_rows(turned(covariance, s)), beams).max(axis=1) for s in steps]
+        fits = [beams.power(self.of_rows(turned(covariance, s))).max(axis=1) for s in steps]
         fit = np.array(fits) / total
         best = (fit >= fit.max(axis=0) - 1e-3).argmax(axis=0)
         sure = (fit.max(axis=0) > _ALIAS_FIT) & (fit.max(axis=0) > fit[0] + _ALIAS_GAIN)
@@ -69,12 +87,6 @@ class VirtualArray:
 def turned(covariance: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Return the covariance of channels that are multiplied by ``factors``."""
     return covariance * factors[:, :, None] * factors[:, None].conj()
-
-
-def beam_power(covariance: np.ndarray, beams: np.ndarray) -> np.ndarray:
-    """Return ``a^H R a`` for each matrix and beam, as one real product."""
-    flat = np.ascontiguousarray(covariance, complex).reshape(-1, len(beams) // 2)
-    return flat.view(float) @ beams
 
 
 def vertex(before: np.ndarray, peak: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -6,9 +6,10 @@ from operator import getitem
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 from numpy.typing import DTypeLike
 
-from .blocks import Series
+from .blocks import Blocks, Series
 
 if TYPE_CHECKING:
     from .profiles import Profiles
@@ -47,6 +48,24 @@ def run(
 
     profiles.blocks.map(fill, range(len(spans)))
     return results
+
+
+def each_series(
+    blocks: Blocks,
+    function: Callable[[xr.DataArray], Any],
+    shape: tuple[int, ...],
+    dtype: DTypeLike,
+) -> Any:
+    """Return a Dask array of ``function(series)``, for steps that cannot be cut along slow time."""
+    import dask.array as da
+    from dask import delayed
+
+    def result(series: Series) -> Any:
+        one = blocks.array.isel(dict(zip(blocks.kept, series, strict=True)))
+        return da.from_delayed(delayed(np.asarray)(delayed(function)(one), dtype), shape, dtype)
+
+    results = [result(series) for series in np.ndindex(blocks.kept_shape)]
+    return da.stack(results).reshape((*blocks.kept_shape, *shape))
 
 
 def _deferred(

@@ -14,9 +14,9 @@ from .noise import HANN_WIDTH, Looks, hann_correlation
 
 
 class Side(NamedTuple):
-    """Along one axis: ``count`` cells on each side, from ``first`` bins away, ``stride`` apart."""
+    """Along one axis: ``number`` cells on each side, from ``first`` bins away, ``stride`` apart."""
 
-    count: int
+    number: int
     first: int
     stride: int
     overlap: float  # the summed correlation of a training cell's power with all the others'
@@ -24,11 +24,11 @@ class Side(NamedTuple):
     @property
     def span(self) -> int:
         """A cell that would lie beyond an end moves this far, to the outside of the other side."""
-        return 2 * (self.first + (self.count - 1) * self.stride) + self.stride
+        return 2 * (self.first + (self.number - 1) * self.stride) + self.stride
 
     def cells(self, centres: np.ndarray, size: int) -> np.ndarray:
         """Return each centre's lower cells, itself, and its upper cells."""
-        away = self.first + self.stride * np.arange(self.count)
+        away = self.first + self.stride * np.arange(self.number)
         cells = centres[:, None] + np.r_[-away, 0, away]
         return cells + self.span * (cells < 0) - self.span * (cells >= size)
 
@@ -54,7 +54,7 @@ def factor(
     A cell of noise is a gamma variable with a mean of 1, shifted to have the right third moment.
     The chance that it beats the statistic is integrated over the cell's own tail probability.
     """
-    shape, shift = looks.count / looks.skew**2, 1 - 1 / looks.skew
+    shape, shift = looks.number / looks.skew**2, 1 - 1 / looks.skew
     independent = cells / overlap
 
     def below(level: np.ndarray, averaged: float) -> np.ndarray:
@@ -84,13 +84,14 @@ def factor(
     return float(np.exp(high))
 
 
-def measured_looks(power: np.ndarray, apart: int) -> float:
+def measured_looks(power: np.ndarray, level: np.ndarray, apart: int) -> float:
     """Judge the looks from the median ratio of cells ``apart`` along the last axis.
 
-    Neither targets nor a sloping floor move that median much.
+    Neither targets nor a sloping floor move that median much. ``level`` is the floor's known shape.
     """
     with np.errstate(all="ignore"):
-        ratios = np.abs(np.log(power[..., apart:] / power[..., :-apart]))
+        logs = np.log(power / level)
+        ratios = abs(logs[..., apart:] - logs[..., :-apart])
     ratios = ratios[np.isfinite(ratios)]
     looks = np.geomspace(1, 1e5, 600)
     medians = special.logit(special.betaincinv(looks, looks, 0.75))

@@ -38,7 +38,7 @@ def read(
         recording.
     live
         The file may still be being written, or come from a failing radar: take the whole frames
-        that are there, whatever a ``.npy`` header says, and let through samples that are not finite.
+        that are there, whatever a ``.npy`` header says, and let NaN and infinite samples in.
     **settings
         Any field of ``rd.UWB`` or ``rd.FMCW``, in SI units. These override the file, whereas
         ``radar.toml`` gives what it lacks. A bare matrix also takes ``kind`` ("uwb" or "fmcw"),

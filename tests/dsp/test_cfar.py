@@ -41,7 +41,7 @@ def test_false_alarms_are_as_asked_on_other_radars_and_filters(name):
 def test_false_alarms_are_as_asked_on_the_other_maps():
     for power in rd.maps(noise(FMCW, BURSTS, (1200, 32, 2, 64))).values():
         assert_rate(power, 1e-2)
-    for power in rd.maps(noise(UWB, PULSES, (20, 720, 2, 48))).values():
+    for power in rd.maps(noise(UWB, PULSES, (10, 720, 2, 128))).values():
         assert_rate(power, 1e-2)
 
 
@@ -138,6 +138,7 @@ def test_ordered_statistic_sees_a_target_that_a_strong_neighbour_masks():
         (lambda p: 10 * np.log10(p), {}, "linear power"),
         (lambda p: p.where(p.range < 3), {}, "NaN"),
         (lambda p: p.astype("c8"), {}, "map of power"),
+        (lambda p: xr.concat([p[:9], p[8:]], "range", coords="minimal"), {}, "one value twice"),
         (lambda p: p[:5, :5], {}, "no room"),
         (lambda p: p, {"pfa": 5}, "pfa is 5"),
         (lambda p: p, {"method": "mean"}, "method is 'mean'"),

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -106,6 +107,14 @@ def test_a_frame_costs_only_the_first_chunk_and_its_own():
     assert sorted(seen) == [0, 3]
 
 
+def test_a_bare_dask_array_is_labelled_lazily():
+    chunked = BURSTS.chunk(frame=2)
+    with no_computing():
+        raw = rd.from_array(chunked.data.astype(complex), FMCW, dims=chunked.dims)
+        lazy = rd.maps(raw)
+    assert_equal(lazy, rd.maps(rd.from_array(BURSTS.values, FMCW, dims=BURSTS.dims)))
+
+
 def test_bad_samples_are_refused_when_computed():
     raw = RECORDINGS["rf"]
     for bad, message in (abs(raw), "magnitudes"), (raw.where(raw.time != 2), "'time': 100"):
@@ -136,8 +145,9 @@ def test_files_are_read_by_workers_in_other_processes(tmp_path, monkeypatch):
 
 def test_dask_is_not_needed():
     code = (
-        "import sys; sys.modules['dask'] = None; import numpy as np, radardsp as rd;"
-        f"raw = rd.from_array(np.full((2, 16, 4, 32), 1j), rd.{FMCW}, dims=('frame', 'chirp', 'rx', 'fast_time'));"
+        "import sys; sys.modules['dask'] = None; import radardsp as rd;"
+        "from benchmarks.false_alarms import BURSTS, FMCW, noise;"
+        "raw = noise(FMCW, BURSTS, (2, 16, 4, 32));"
         "rd.detections(raw); rd.range_angle(raw, antennas='IWR6843ISK')"
     )
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

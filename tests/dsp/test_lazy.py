@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
+import radardsp as rd
 from radardsp.lazy import lazy_variable
 
 DIMS, VALUES = ("frame", "tx", "rx", "fast_time"), np.arange(7 * 3 * 4 * 5).reshape(7, 3, 4, 5)
@@ -38,3 +40,14 @@ def test_assigning_changes_only_that_array():
     edited = variable.copy()
     edited[0] = -1
     assert (edited.values[0] == -1).all() and (variable.values == VALUES).all()
+
+
+def test_a_live_file_gives_the_whole_frames_that_are_there(tmp_path):
+    path, frames = tmp_path / "scans.npy", np.arange(80.0).reshape(10, 8)
+    frames[3] = np.nan
+    np.save(path, frames)
+    path.write_bytes(path.read_bytes()[:-100])
+    options = {"dims": ("time", "range"), "prf": 25.0}
+    np.testing.assert_array_equal(rd.read(path, live=True, **options), frames[:8])
+    with pytest.raises(ValueError, match="the header claims"):
+        rd.read(path, **options)
