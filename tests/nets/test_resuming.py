@@ -3,6 +3,8 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import flax.linen as nn
 import jax
@@ -15,15 +17,20 @@ import radardsp as rd
 import radarnets as rn
 from radardsp import cache
 from radarnets.cli import app
+from radarnets.models import MODELS
 from radarnets.training import engine
+from radarnets.training.identity import identity
+from radarnets.training.inputs import programs_for
 
-QUICK = {"recipe": rn.Recipe(batch_size=8), "epochs": 6, "progress": False}
+QUICK = {"recipe": "paper", "epochs": 3, "progress": False}
 
 KILLED_AFTER_TWO_FOLDS = """
 import os, signal, sys, threading
 from radardsp.cache import Cache
 from radarnets.cli import app
+from tests.nets.test_resuming import MODELS, Linear
 
+MODELS["linear"] = Linear
 put, folds, lock = Cache.put, [], threading.Lock()
 
 def put_then_die(cache, key, arrays):
@@ -38,8 +45,19 @@ app(sys.argv[1:])
 """
 
 
+class Linear(nn.Module):
+    """Quicker to compile than any real network."""
+
+    classes: int
+
+    @nn.compact
+    def __call__(self, images):
+        return nn.Dense(self.classes, kernel_init=nn.initializers.uniform())(images.mean((2, 3)))
+
+
 @pytest.fixture(autouse=True)
-def private_cache(tmp_path_factory, monkeypatch):
+def surroundings(tmp_path_factory, monkeypatch):
+    monkeypatch.setitem(MODELS, "linear", Linear)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
@@ -51,7 +69,7 @@ def evaluate(tmp_path_factory):
         for action in ("sit_down", "pick_up"):
             rd.save(rd.simulate.recording(action, subject=subject), data / f"{action}-{subject}.nc")
     options = "--pattern {label}-{subject}.nc --view doppler_time --size 8 --epochs 3"
-    return ["evaluate", str(data), *options.split(), "--model", "mdscnet:blocks=2", "--out"]
+    return ["evaluate", str(data), *options.split(), "--model=linear", "--recipe=paper", "--out"]
 
 
 @pytest.fixture
@@ -82,7 +100,8 @@ def diverge(monkeypatch, when):
 
 def test_a_killed_command_resumes_to_the_same_predictions(tmp_path, evaluate, trained, monkeypatch):
     out, whole = tmp_path / "killed", tmp_path / "whole"
-    killed = subprocess.run([sys.executable, "-c", KILLED_AFTER_TWO_FOLDS, *evaluate, out])
+    command = [sys.executable, "-c", KILLED_AFTER_TWO_FOLDS, *evaluate, out]
+    killed = subprocess.run(command, cwd=Path(__file__).parents[2])
     assert killed.returncode == -signal.SIGKILL and not (out / "predictions.csv").exists()
     assert run(*evaluate, whole).exit_code == 0
     trained.clear()
@@ -116,17 +135,17 @@ def test_a_full_disk_or_ctrl_c_leaves_no_half_piece(tmp_path, evaluate, monkeypa
     assert (tmp_path / "predictions.csv").exists()
 
 
-def test_only_the_same_run_finds_kept_folds(tmp_path, make_study, small, trained, monkeypatch):
+def test_only_the_same_run_finds_kept_folds(tmp_path, make_study, trained, monkeypatch):
     study = make_study()
 
     def trains(study=study, **changes):
         trained.clear()
-        result = rn.cross_validate(study, small, cache=tmp_path, **QUICK | changes)
+        result = rn.cross_validate(study, cache=tmp_path, **QUICK | {"model": "linear"} | changes)
         return len(trained), result
 
     first, again = trains(), trains()
     assert (first[0], again[0]) == (4, 0) and again[1].identical(first[1])
-    assert first[1].identical(rn.cross_validate(study, small, **QUICK))
+    assert first[1].identical(rn.cross_validate(study, "linear", **QUICK))
     piece = next((tmp_path / "folds").iterdir())
     piece.write_bytes(piece.read_bytes()[:-200])
     repaired = trains()
@@ -136,18 +155,21 @@ def test_only_the_same_run_finds_kept_folds(tmp_path, make_study, small, trained
     pixel[-1, 0, 8, 8] = 0
     for name in ("label", "subject"):
         assert trains(study.assign_coords({name: ("sample", np.roll(study[name], 1))}))[0] == 4
-    assert trains(pixel)[0] == trains(seed=1)[0] == trains(epochs=5)[0] == 4
+    assert trains(pixel)[0] == trains(seed=1)[0] == trains(epochs=2)[0] == 4
+    assert trains(model=Linear(3))[0] == 4 and trains(model=Linear(3))[0] == 0
     assert trains(study.assign_coords(view=["range_time"]))[0] == 4
     monkeypatch.setattr(cache, "code_version", lambda package: "the next release")
     assert trains()[0] == 4
 
 
 def test_a_users_module_is_known_by_its_code_and_constants():
-    from radarnets.training.identity import identity
-    from radarnets.training.inputs import programs_for
-
     def name(activation, table):
-        module = nn.Sequential([lambda x: activation(x[:, 0, :, 0] * table), nn.Dense(2)])
+        module = nn.Sequential(
+            [
+                lambda x: activation(x[:, 0, :, 0] * table),
+                nn.Dense(2, kernel_init=nn.initializers.zeros),
+            ]
+        )
         recipe = rn.RECIPES["paper"]
         return cache.digest(identity(module, programs_for(module, 2, recipe), recipe, (40, 40, 1)))
 
@@ -157,22 +179,19 @@ def test_a_users_module_is_known_by_its_code_and_constants():
 
 
 @pytest.mark.filterwarnings("ignore:.*not scored")
-def test_a_comparison_resumes_and_leaves_failed_folds_out(
-    tmp_path, make_study, small, trained, monkeypatch
-):
+def test_a_comparison_resumes_and_leaves_failed_folds_out(tmp_path, make_study, monkeypatch):
     study = make_study(signal=0.05)
     recipes = {
-        name: rn.Recipe(batch_size=8, epochs=epochs, min_steps=0)
+        name: replace(rn.RECIPES["paper"], epochs=epochs)
         for epochs, name in enumerate(["sound", "shaky", "broken"], 1)
     }
 
     def compare(**options):
-        return rn.compare(study, {"m": small}, recipes, out=tmp_path, progress=False, **options)
+        return rn.compare(study, {"m": "linear"}, recipes, out=tmp_path, progress=False, **options)
 
-    diverge(monkeypatch, lambda job, recipe: recipe.epochs == 2 and 1 / (3 - job.fold) < 0)
-    with pytest.raises(ZeroDivisionError):
+    with monkeypatch.context() as crash, pytest.raises(ZeroDivisionError):
+        diverge(crash, lambda job, recipe: 1 / (2 - recipe.epochs) < 0)  # in the second candidate
         compare()
-    monkeypatch.undo()
     written = (tmp_path / "m_sound" / "result.nc").stat().st_mtime_ns
     with pytest.raises(FileExistsError, match="other data, settings or code"):
         compare(seed=1)
@@ -183,7 +202,9 @@ def test_a_comparison_resumes_and_leaves_failed_folds_out(
     comparison = compare(seed=0)
     assert (tmp_path / "m_sound" / "result.nc").stat().st_mtime_ns == written
     sound, shaky = comparison.results.values()
-    assert sound.identical(rn.cross_validate(study, small, recipe=recipes["sound"], progress=False))
+    assert sound.identical(
+        rn.cross_validate(study, "linear", recipe=recipes["sound"], progress=False)
+    )
     table = pd.read_csv(tmp_path / "comparison.csv")
     assert table["failed_folds"].tolist() == [0, 1, 4]
     assert table["accuracy"].isna().tolist() == [False, False, True]
@@ -197,12 +218,12 @@ def test_a_comparison_resumes_and_leaves_failed_folds_out(
         compare()
 
 
-def test_one_diverged_view_fails_its_fold_and_no_other(tmp_path, make_study, small, monkeypatch):
+def test_one_diverged_view_fails_its_fold_and_no_other(tmp_path, make_study, monkeypatch):
     study = make_study(views=("doppler_time", "photo"))
-    sound = rn.cross_validate(study, small, **QUICK)
+    sound = rn.cross_validate(study, "linear", **QUICK)
     diverge(monkeypatch, lambda job, recipe: (job.fold, job.view) == (1, 1))
     with pytest.warns(UserWarning, match="9 samples are not scored.*fold 1, view 'photo'"):
-        result = rn.cross_validate(study, small, **QUICK)
+        result = rn.cross_validate(study, "linear", **QUICK)
     failed = study["subject"].values == "01"
     np.testing.assert_array_equal(result["fold_failed"], failed)
     assert set(rn.fuse(result, "majority")["predicted"].values[failed]) == {""}

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import flax.linen as nn
 import numpy as np
 import pytest
 
@@ -67,11 +68,12 @@ def test_workers_with_other_code_are_refused(client, monkeypatch):
         workers.spread(abs, [1], print, client)
 
 
-def test_a_worker_is_killed_and_the_predictions_match(
-    tmp_path, client, make_study, small, monkeypatch
-):
+def test_a_worker_is_killed_and_the_predictions_match(tmp_path, client, make_study, monkeypatch):
     study = make_study(views=("doppler_time", "photo"), signal=0.05)
-    local = rn.cross_validate(study, small, **QUICK)
+    dense = nn.Dense(3, kernel_init=nn.initializers.uniform())
+    module = nn.Sequential([lambda images: images.mean((2, 3)), dense])  # must travel by value
+    options = {"recipe": "paper", "epochs": 3, "progress": False}
+    local = rn.cross_validate(study, module, **options)
     put, killed = Cache.put, []
 
     def kill_a_busy_worker_once(*arguments):
@@ -84,9 +86,9 @@ def test_a_worker_is_killed_and_the_predictions_match(
     pids = client.run(os.getpid)
     monkeypatch.setattr(Cache, "put", kill_a_busy_worker_once)
     monkeypatch.setattr("radarnets.training.engine._compile", None)
-    result = rn.cross_validate(study, small, scheduler=client, cache=tmp_path, **QUICK)
+    result = rn.cross_validate(study, module, scheduler=client, cache=tmp_path, **options)
     assert killed and result.identical(local)
-    assert rn.cross_validate(study, small, cache=tmp_path, **QUICK).identical(local)
+    assert rn.cross_validate(study, module, cache=tmp_path, **options).identical(local)
 
 
 def test_a_scheduler_is_not_one_of_dasks_names(make_study, small):
