@@ -14,6 +14,7 @@ from .micro_motion import Spectrum, ripple
 from .ranging import Gate
 from .rhythms import RATES, WIDTHS, find_peaks, fundamental
 from .stillness import Echoes, SlowRecording, Stillness, stillness
+from .tasks import each_series
 
 _SHORTEST = 15.0  # s
 _SHORTEST_PIECE = 24.0  # s
@@ -58,7 +59,7 @@ def breathing(raw: xr.DataArray, *, gate: Gate = None) -> xr.Dataset:
         In Hz and metres; NaN if nobody is present.
     motion
         Whether anything moves at all. Without ``present`` this may be a curtain or a fan, but also
-        a person who never keeps still: only when both are false is the room known to be empty.
+        a person who never keeps still, so do not take the room for empty.
 
     Examples
     --------
@@ -86,7 +87,11 @@ def breathing(raw: xr.DataArray, *, gate: Gate = None) -> xr.Dataset:
             )
         return *_consensus(findings), any(verdict.motion for verdict in verdicts)
 
-    rate, distance, motion = np.array(blocks.map(search, [None])).T
+    if blocks.lazy:
+        found = each_series(blocks, partial(_as_numbers, gate=gate), (3,), float)
+    else:
+        found = np.reshape(blocks.map(search, [None]), (*blocks.kept_shape, 3))
+    rate, distance, motion = (found[..., column] for column in range(3))
     variables = {
         "rate": (rate, {"units": "Hz"}),
         "range": (distance, {"units": "m"}),
@@ -95,11 +100,15 @@ def breathing(raw: xr.DataArray, *, gate: Gate = None) -> xr.Dataset:
     }
     return xr.Dataset(
         {
-            name: labelled(values.reshape(blocks.kept_shape), blocks.kept, blocks.array, {}, attrs)
+            name: labelled(values[...], blocks.kept, blocks.array, {}, attrs)
             for name, (values, attrs) in variables.items()
         },
         attrs={"simulated": 1} if raw.attrs.get("simulated") else {},
     )
+
+
+def _as_numbers(raw: xr.DataArray, gate: Gate) -> xr.DataArray:
+    return breathing(raw, gate=gate)[["rate", "range", "motion"]].to_dataarray()
 
 
 def _windows(part: Echoes) -> list[Echoes]:

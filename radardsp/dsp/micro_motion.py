@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -13,6 +14,7 @@ from .blocks import Series
 from .labels import even_axis, labelled
 from .ranging import Gate
 from .stillness import SlowRecording, Stillness, power, stillness
+from .tasks import each_series
 
 BAND = 0.08, 0.72  # Hz: 6 to 40 breaths a minute, with a margin
 _STEP = 0.01  # Hz
@@ -64,7 +66,11 @@ def micro_motion(raw: xr.DataArray, *, gate: Gate = None) -> xr.DataArray:
             seconds += spectrum.seconds
         return (total / seconds).T
 
-    values = np.reshape(blocks.map(average, [None]), (*blocks.kept_shape, -1, centres.size))
+    shape = recording.ranging.bins, centres.size
+    if blocks.lazy:
+        values = each_series(blocks, partial(micro_motion, gate=gate), shape, np.float32)
+    else:
+        values = np.reshape(blocks.map(average, [None]), (*blocks.kept_shape, *shape))
     attrs = {name: value for name, value in raw.attrs.items() if name != "full_scale"}
     return labelled(values, [*blocks.kept, *axes], blocks.array, axes, attrs).rename("micro_motion")
 

@@ -13,7 +13,7 @@ from ..axes import SPEED_OF_LIGHT
 from ..runtime import kernel, parallel_map
 from .blocks import Blocks, Series, undamaged
 from .ranging import Gate, carrier, plan_ranging
-from .slow_time import timing
+from .slow_time import Timing, timing
 
 LONGEST_PART = 128.0  # s. Over longer, a breathing rate wanders
 _CHEST_SPEED = 0.03  # m/s, in deep and quick breathing
@@ -48,14 +48,13 @@ class SlowRecording:
     def __init__(self, raw: xr.DataArray, gate: Gate, shortest: float) -> None:
         self.blocks = blocks = Blocks(raw := undamaged(raw))
         self.ranging = plan_ranging(blocks, gate)
-        self.ranging.check(blocks)  # which planning puts off for a Dask array
         self.ranges = self.ranging.axis().variable.values
         frames = timing(raw, blocks.slow) if blocks.rows > 1 else None
-        recorded = blocks.rows * frames.step if frames else 0
+        recorded = _unbroken_seconds(frames) if frames else 0
         if not frames or recorded < shortest * (1 - 1e-3):
             raise ValueError(
                 f"the recording is too short to tell breathing: it holds {recorded:.3g} s of "
-                f"frames, but at least {shortest:g} s are needed"
+                f"unbroken frames, but at least {shortest:g} s are needed"
             )
         if 1 / frames.step < _ROWS_A_SECOND[0]:
             raise ValueError(
@@ -73,7 +72,8 @@ class SlowRecording:
     def parts(self, series: Series) -> Iterator[Echoes]:
         edges = np.flatnonzero(np.diff(self._rows // self._length, prepend=-1, append=-1))
         for start, stop in pairwise(edges):
-            yield self._read(series, int(start), int(stop))
+            if (self._rows[stop - 1] - self._rows[start]) * self.step >= _SHORTEST_STRETCH / 2:
+                yield self._read(series, int(start), int(stop))
 
     def _read(self, series: Series, start: int, stop: int) -> Echoes:
         """Ranging is linear, so only each mean and one pulse beside it go through it."""
@@ -116,6 +116,13 @@ class SlowRecording:
         return Echoes(values, pulses, power(departures), self.step)
 
 
+def _unbroken_seconds(frames: Timing) -> float:
+    """Leave out long gaps, and the scraps between them."""
+    gaps = np.flatnonzero((np.diff(frames.slots) - 1) * frames.step > _LONGEST_BRIDGE)
+    runs = frames.step * (1 + frames.slots[np.r_[gaps, -1]] - frames.slots[np.r_[0, gaps + 1]])
+    return float(runs.sum(where=(runs >= _SHORTEST_STRETCH) | (not gaps.size)))
+
+
 @dataclass(frozen=True)
 class Stillness:
     """What is left of echoes without their movements and their static part.
@@ -138,8 +145,8 @@ def stillness(echoes: Echoes) -> Stillness:
     def rows(seconds: float) -> int:
         return max(1, round(seconds / step))
 
-    lag = min(rows(0.3), len(values) - 1)
-    change = np.pad(power(values[lag:] - values[: len(values) - lag]), [(0, lag), (0, 0)], "edge")
+    lag = rows(0.3)
+    change = np.pad(power(values[lag:] - values[:-lag]), [(0, lag), (0, 0)], "edge")
     change = uniform_filter1d(change, rows(1.0), 0)
     gaps = ~maximum_filter1d(known, rows(_LONGEST_BRIDGE) + 1)
     gaps = maximum_filter1d(gaps, rows(_LONGEST_BRIDGE) + 1) & ~known

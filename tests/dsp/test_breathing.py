@@ -1,5 +1,6 @@
 """Breathing, the micro-motion map and view, and the bedside scene."""
 
+import dask
 import numpy as np
 import pytest
 import xarray as xr
@@ -108,6 +109,22 @@ def test_antennas_combine_and_other_dimensions_stay():
     assert rd.micro_motion(rooms).dims == ("room", "range", "frequency")
 
 
+def test_dask_arrays_stay_lazy():
+    raw = breather(1.5, radar=X4)
+    for function in rd.breathing, rd.micro_motion:
+        lazy = function(raw.chunk(time=500))
+        assert dask.is_dask_collection(lazy)
+        xr.testing.assert_allclose(lazy.compute(), function(raw))
+
+
+@pytest.mark.parametrize("stragglers", [1, 30, 60])
+def test_a_few_frames_long_after_the_rest(stragglers):
+    raw = breather(1.5, radar=X4, duration=400.0)
+    raw = raw[np.r_[:1200, 8000 - stragglers : 8000]]
+    assert_found(raw, 15, 1.5)
+    assert rd.micro_motion(raw).sum("range").idxmax() == pytest.approx(0.25, abs=0.015)
+
+
 def test_profiles_and_frames_of_zeros():
     raw = breather(1.5, radar="bedside")
     assert_found(rd.range_profiles(raw), 15, 1.5)
@@ -121,6 +138,8 @@ def test_what_cannot_be_told_is_refused():
     with pytest.raises(ValueError, match=r"too short to tell.*something moves"):
         rd.breathing(breather(1.5, rate=0.1, radar=X4, duration=20.0))
     raw = breather(1.5, radar=X4)
+    with pytest.raises(ValueError, match="0 s of unbroken"):
+        rd.breathing(raw[raw.time % 6 < 3])
     with pytest.raises(ValueError, match="1 frames a second"):
         rd.breathing(raw[::20])
     with pytest.raises(ValueError, match="magnitudes"):
