@@ -1,12 +1,13 @@
 """Event recall, false alarms and delay on simulated days of people who were not trained on.
 
-python -m benchmarks.fall_alarms [--training isolated|daily|one_spot] [--hours 30] [--seed 1]
+python -m benchmarks.fall_alarms [--training daily|isolated] [--hours 30] [--seed 1]
 """
 
 import argparse
 import json
 from dataclasses import replace
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from radardsp.study.settings import Settings
 # The paper's carrier and pulse rate as baseband, which simulates several times faster than RF.
 BASEBAND = Sensor(rd.UWB(carrier_frequency=4.3e9, sample_rate=2e9, prf=240.0), 104)
 SUBJECTS, TAKES, CLIP = 20, 5, 5.0
+TRAINING_SEED = 7  # another room than that of the days, and other people
 
 
 def isolated(radar, seed):
@@ -51,16 +53,19 @@ def daily(radar, seed):
         raw, labels = rd.simulate.sequence(
             3600, radar=radar, subject=subject, falls_per_hour=30, seed=seed
         )
-        labels = labels[(labels["label"] != "absent") & (labels["start"] < 3590)]
-        for _, start, _, name in labels.groupby("label").head(TAKES).itertuples():
-            start = round(start - rng.uniform(0.3, 1.3), 1)
+        labels = labels[labels["label"] != "absent"]
+        is_fall, is_walk = (labels["label"].str.startswith(word) for word in ("fall", "walk"))
+        # A clip starts up to 2 s before its action. A walk is common, and may also be caught late.
+        latest = labels["start"].mask(is_walk, labels["end"] - 1.2)
+        starts = rng.uniform(labels["start"] - 2, np.fmax(latest, labels["start"])).round(1)
+        falls = labels["start"][is_fall].to_numpy()[:, None]
+        usable = (is_fall | ~((starts < falls) & (falls < starts + CLIP)).any(0)) & (starts < 3590)
+        wanted = labels[usable].groupby("label").cumcount() < TAKES * (1 + 2 * is_walk[usable])
+        for name, start in zip(
+            labels["label"][usable][wanted], starts[usable][wanted], strict=True
+        ):
             clips.append((subject, name, start, partial(raw.sel, time=slice(start, start + 6))))
     return _study(clips)
-
-
-def one_spot(radar, seed):
-    """Clips that all show one place and heading."""
-    return rd.simulate.study(subjects=SUBJECTS, takes=TAKES, radar=radar, seed=seed)
 
 
 def _study(clips):
@@ -81,15 +86,18 @@ def days(hours, radar, seed):
 
 
 def main():
-    trainings = {function.__name__: function for function in (isolated, daily, one_spot)}
+    trainings = {function.__name__: function for function in (daily, isolated)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--training", choices=trainings, default="isolated")
+    parser.add_argument("--training", choices=trainings, default="daily")
     parser.add_argument("--radar", choices=["baseband", "uwb"], default="baseband")
     parser.add_argument("--hours", type=int, default=30)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     radar = BASEBAND if args.radar == "baseband" else args.radar
-    model = rn.fit(trainings[args.training](radar, args.seed), seed=args.seed)
+    with TemporaryDirectory() as folder:
+        study = trainings[args.training](radar, TRAINING_SEED)
+        rn.export(rn.fit(study), f"{folder}/model.onnx")
+        model = rn.load_model(f"{folder}/model.onnx")
     print(json.dumps(rn.score_events(model, days(args.hours, radar, args.seed)), indent=2))
 
 

@@ -14,19 +14,21 @@ import psutil
 import radardsp as rd
 import radarnets as rn
 
+RADAR = rd.simulate.SENSORS["uwb"].radar
 SECONDS = 120
 
 
-def exported(path, radar="uwb"):
+def exported(path):
     """An MDSCNet for each view. Its speed does not depend on how well it is trained."""
-    study = rd.simulate.study(subjects=3, takes=1, radar=radar, progress=False)
+    study = rd.simulate.study(subjects=3, takes=1, progress=False)
     rn.export(rn.fit(study, epochs=1, progress=False), path, overwrite=True)
     return path
 
 
 def watch(model, raw, chunk=120, **options):
-    chunks = (raw[first : first + chunk] for first in range(0, len(raw), chunk))
-    deque(rn.Monitor(model, **options).run(chunks), 0)
+    frames = raw.values
+    chunks = (frames[first : first + chunk] for first in range(0, len(raw), chunk))
+    deque(rn.Monitor(model, radar=RADAR, **options).run(chunks), 0)
 
 
 class Monitoring:
@@ -65,7 +67,7 @@ def report(model, hours):
     for name, options in {
         "every window": {"scores": True},
         "events only": {},
-        "events only, frame by frame": {"chunk": 1},
+        "every window, frame by frame": {"chunk": 1, "scores": True},
     }.items():
         times = []
         for _ in range(3):
@@ -73,7 +75,7 @@ def report(model, hours):
             watch(model, raw, **options)
             times.append(time.perf_counter() - began)
         print(f"{name}: {SECONDS / min(times):.0f}x real time", flush=True)
-    monitor = rn.Monitor(model, radar=rd.simulate.SENSORS["uwb"].radar)
+    monitor = rn.Monitor(model, radar=RADAR)
     for hour in range(1, hours + 1):
         for _ in range(3600 // SECONDS):
             monitor.push(raw.values)

@@ -146,10 +146,10 @@ class _Day:
             self._leave()
         elif errand == "sit":
             self._act("sit_down", ACTIONS["sit_down"].moves)
-            self._linger(ACTIONS["stand_up"].start, rng.integers(1, 5))
+            self._linger(ACTIONS["stand_up"].start, int(rng.integers(1, 5)))
             self._act("stand_up", ACTIONS["stand_up"].moves)
         else:
-            self._linger(STANDING, rng.integers(1, 3))
+            self._linger(STANDING, int(rng.integers(1, 3)))
         self._rest(0.5, 10)
 
     def _spot(self) -> np.ndarray:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ..axes import coordinate
 from ..dsp import kernels
-from ..dsp.labels import axis, labelled
+from ..dsp.labels import Axis, labelled
 from ..dsp.power import _summed_spectra
 from ..dsp.profiles import Profiles
 from ..dsp.ranging import hann
@@ -19,6 +20,11 @@ from ..dsp.views import maps
 
 Maps = dict[str, xr.DataArray]
 _Tile = tuple[np.ndarray, np.ndarray, np.ndarray]  # power by pulse, spectra, summed range-Doppler
+
+
+def along(name: str, times: np.ndarray) -> dict[str, Axis]:
+    """Return a time axis without an index, which takes as long to build as a map to draw."""
+    return {name: Axis(coordinate(name, times))}
 
 
 class Tape:
@@ -76,7 +82,7 @@ class BurstMaps:
             self._tapes[name].forget(times[0])
             _, rows = self._tapes[name].until(np.nextafter(times[-1], np.inf))
             slow = str(power.dims[-1])
-            found[name] = labelled(rows.T, power.dims, power, {slow: axis(slow, times)}, {})
+            found[name] = labelled(rows.T, power.dims, power, along(slow, times), {})
         return found
 
 
@@ -100,15 +106,17 @@ class PulseMaps:
         if not self._model or self._model["range_time"].sizes["time"] != times.size:
             self._model, self._tiles = maps(profiles, **self._options), {}
             return self._model
-        first, centres = (self._model[name]["time"].values for name in _ALONG_TIME)
+        first, centres = (
+            self._model[name]["time"].values for name in ("range_time", "doppler_time")
+        )
         offsets, step = centres - first[0], (times[-1] - times[0]) / steps.size
         length = round(2 * offsets[0] / step)
         starts = np.rint((offsets - offsets[0]) / step).astype(np.int64)
         tiles = self._all_tiles(profiles, times, starts, length, max(1, round(self._hop / step)))
         by_pulse, spectra, totals = zip(*tiles, strict=True)
         parts = {
-            "range_time": (np.concatenate(by_pulse), {"time": axis("time", times)}),
-            "doppler_time": (np.concatenate(spectra), {"time": axis("time", times[0] + offsets)}),
+            "range_time": (np.concatenate(by_pulse), along("time", times)),
+            "doppler_time": (np.concatenate(spectra), along("time", times[0] + offsets)),
             "range_doppler": (sum(totals[1:], totals[0]) / np.float32(starts.size), {}),
         }
         return {
@@ -141,6 +149,3 @@ class PulseMaps:
                 tiles[row] = power, spectra, _summed_spectra(block, own, hann(length), spectra)
         self._tiles = {times[row]: tiles[row] for row in settled}
         return [tiles[row] for row in firsts]
-
-
-_ALONG_TIME = "range_time", "doppler_time"

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
@@ -12,11 +13,13 @@ from numpy.typing import ArrayLike
 
 from ..axes import coordinate, require
 from ..dsp.blocks import Blocks
+from ..dsp.labels import labelled
 from ..dsp.slow_time import timing
 from ..files import FilePath
 from ..frames import label
 from ..radars import UWB, Radar
 from ..readers.dispatch import read
+from .sliding import along
 
 _POLL = 0.1  # s
 _FEWEST = 32  # frames, from which a growing file's frame rate is taken
@@ -24,34 +27,64 @@ _RESTART = 1.0  # s of gap between a recording and one that replaces it
 
 
 class Labeller:
-    """Labels bare arrays as consecutive frames of one radar. Labelled frames pass through."""
+    """Labels bare arrays as consecutive frames of one radar. Labelled frames pass through.
 
-    def __init__(self, radar: Radar | None) -> None:
-        self._radar, self._count = radar, 0
+    Labelling costs more than a few frames' processing, so they wait for the end of each ``hop``.
+    """
 
-    def __call__(self, frames: xr.DataArray | ArrayLike) -> xr.DataArray:
+    def __init__(self, radar: Radar | None, hop: float) -> None:
+        self._radar: Any = radar
+        self._hop, self._waiting = hop, list[np.ndarray]()
+        self._given = self._taken = 0
+        self._like: xr.DataArray | None = None
+
+    def add(self, frames: xr.DataArray | ArrayLike) -> xr.DataArray | None:
         if isinstance(frames, xr.DataArray):
             single = [dim for dim in ("frame", "time") if dim in frames.coords.keys() - frames.dims]
             return frames.expand_dims(single[0]) if single else frames
-        radar: Any = self._radar
-        if radar is None:
+        if self._radar is None:
             raise TypeError("bare arrays need radar=rd.UWB(...) or radar=rd.FMCW(...)")
-        samples, pulsed = np.asarray(frames), isinstance(radar, UWB)
-        slow = ("time",) if pulsed or radar.frame_period is None else ("frame", "chirp")
+        samples = np.array(frames)  # a copy, as drivers reuse their buffers
+        self._dims(samples)
+        self._waiting.append(samples)
+        self._taken += len(samples)
+        hops = [count * self._period / self._hop + 1e-6 for count in (self._given, self._taken)]
+        return self.flush() if int(hops[0]) < int(hops[1]) else None
+
+    def flush(self) -> xr.DataArray | None:
+        """Return the frames that are waiting."""
+        if not self._waiting:
+            return None
+        waiting, times = self._waiting, self._period * np.arange(self._given, self._taken)
+        self._waiting, self._given = [], self._taken
+        dims = self._dims(waiting[0])
+        samples, like = np.concatenate(waiting), self._like
+        if like is None or like.shape[1:] != samples.shape[1:]:
+            like = self._like = label(xr.Variable(dims, samples), self._radar)
+        return labelled(samples, dims, like, along(dims[0], times), like.attrs)
+
+    @cached_property
+    def _period(self) -> float:
+        radar = self._radar
+        pulsed = isinstance(radar, UWB)
+        if (
+            period := (radar.prf and 1 / radar.prf)
+            if pulsed
+            else radar.frame_period or radar.chirp_period
+        ):
+            return period
+        raise ValueError(f"radar needs its {'prf' if pulsed else 'chirp_period'}")
+
+    def _dims(self, samples: np.ndarray) -> tuple[str, ...]:
+        pulsed = isinstance(self._radar, UWB)
+        slow = ("time",) if pulsed or self._radar.frame_period is None else ("frame", "chirp")
         fast, antennas = "range" if pulsed else "fast_time", samples.ndim - len(slow) - 1
         if not 0 <= antennas <= 2:
             raise ValueError(
                 f"the array has shape {samples.shape}, but must be {(*slow, fast)}, with any "
                 "antennas before the last axis; for one frame, give frame[None]"
             )
-        labelled = label(xr.Variable((*slow, *("tx", "rx")[2 - antennas :], fast), samples), radar)
-        require(labelled, slow[0])
-        numbers = self._count + np.arange(len(samples))
-        self._count += len(samples)
-        times = (
-            numbers / radar.prf if pulsed else numbers * (radar.frame_period or radar.chirp_period)
-        )
-        return labelled.assign_coords({slow[0]: coordinate(slow[0], times)})
+        return (*slow, *("tx", "rx")[2 - antennas :], fast)
 
 
 def follow(

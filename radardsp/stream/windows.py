@@ -1,7 +1,7 @@
 """From chunks of raw frames to sliding windows, each as a study would have made it."""
 
 import heapq
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from math import floor, inf
@@ -12,11 +12,11 @@ import xarray as xr
 
 from ..axes import require
 from ..dsp.blocks import Blocks
-from ..dsp.labels import axis, labelled
+from ..dsp.labels import labelled
 from ..dsp.micro_motion import micro_motion
 from ..dsp.profiles import Profiles, range_profiles
 from .health import Change, Health
-from .sliding import BurstMaps, Maps, PulseMaps, Tape
+from .sliding import BurstMaps, Maps, PulseMaps, Tape, along
 
 _TOLERANCE = 1e-6  # s, as in a study
 # A complete window has this share of its frames, and they reach this near its end, in seconds.
@@ -71,6 +71,7 @@ class Windows:
                     self._chain = _Chain(frames.isel(where), self._options, self.hop)
                 kept = slice(None) if sound.all() else sound
                 self._tape.append(own[kept], self._chain.profiles(block[kept]))
+            windows: Iterable[Window | Change]
             windows = self._completed(self._chain) if self._chain and self.step < inf else ()
             yield from heapq.merge(changes, windows, key=lambda found: found.time)
 
@@ -163,7 +164,7 @@ class _Chain:
             dict.fromkeys(merged, 0), drop=True, missing_dims="ignore"
         )
         if empty_room is not None:
-            time = {"time": axis("time", np.zeros(1))}
+            time = along("time", np.zeros(1))
             mean, dims = planned.background[None], ("time", "antenna", "range")
             self._options["clutter"] = labelled(mean, dims, self._like, time, {})
         self.makers = self.new_makers()
@@ -188,7 +189,7 @@ class _Chain:
 
     def labelled(self, times: np.ndarray, rows: np.ndarray) -> xr.DataArray:
         slow = ("frame", "chirp") if self._blocks.bursts else ("time",)
-        axes = {slow[0]: axis(slow[0], times)}
+        axes = along(slow[0], times)
         return labelled(rows, (*slow, "antenna", "range"), self._like, axes, self._like.attrs)
 
 

@@ -11,11 +11,11 @@ import numpy as np
 # Shares of a window's length.
 _PAUSE = 0.25  # stillness that ends a movement
 _LEAD = 0.4  # a movement that begins within this lies in the window much as in a clip
-_HELD = 0.7  # a longer movement is followed through, as it may be several actions
-_LEAST = 0.35  # of such a movement, that a window must still hold
+_HELD = 0.7  # a longer movement may be several actions
+_LEAST = 0.25  # of a movement that began earlier, which a window must still hold
 
 _BLIP = 0.15  # s
-_SMOOTHING = 1.5  # s of consecutive windows, whose scores are averaged
+_SMOOTHING = 2.0  # s of consecutive windows, whose scores are averaged
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Tracker:
         if self.state is None or present != self._presence[0]:
             self._presence = present, sight.time
         label = "still" if present else "empty"
-        settled = self.state is None or sight.time >= self._presence[1] + 2 * _SMOOTHING
+        settled = self.state is None or sight.time >= self._presence[1] + _SMOOTHING
         if settled and self.state != label:
             self.state = label
             yield Event(sight.time, "idle", label, sight.start)
@@ -136,8 +136,7 @@ class Actions(Tracker):
         self.state = None
         movement = self._movement or _Movement(first, last, deque(maxlen=self._smoothing))
         self._movement, movement.last = movement, max(last, movement.last)
-        long = movement.last - movement.began > _HELD * duration
-        if movement.began >= sight.start or (long and last >= sight.start + _LEAST * duration):
+        if movement.began >= sight.start or last >= sight.start + _LEAST * duration:
             movement.scores.append(sight.scores())
             if len(movement.scores) == self._smoothing:
                 yield from self._tell(movement, sight.time)
@@ -162,7 +161,10 @@ class Actions(Tracker):
         news = time - self._duration > movement.fallen_until
         if event.event == "fall":
             movement.fallen_until = time
-        if news and (event.event == "fall" or event.label != movement.told):
+        # The tail of one short action can look like another.
+        long = movement.last - movement.began > _HELD * self._duration
+        other = movement.told is None or (long and event.label != movement.told)
+        if news and (event.event == "fall" or other):
             start = movement.began if movement.told is None else time - self._duration
             movement.told = event.label
             yield replace(event, start=max(start, movement.began))
@@ -182,8 +184,8 @@ class Postures(Tracker):
             yield from self._idle(sight, False)
             return
         self._presence = True, sight.time
-        self._scores = (*self._scores, sight.scores())[-2 * self._smoothing :]
-        if len(self._scores) == 2 * self._smoothing:
+        self._scores = (*self._scores, sight.scores())[-self._smoothing :]
+        if len(self._scores) == self._smoothing:
             yield from self._tell(sight.time)
 
     def close(self, time: float) -> Iterator[Event]:

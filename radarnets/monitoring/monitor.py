@@ -1,8 +1,8 @@
 """Raw frames in, events out."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from copy import deepcopy
-from functools import cache
+from functools import cache, partial
 from math import inf
 from numbers import Real
 from os import PathLike
@@ -24,6 +24,7 @@ from radardsp.study.manifest import MAPS
 from ..deploy.loading import load_model
 from ..deploy.model import Model
 from ..results.falls import is_fall
+from ..results.fusion import combine
 from .events import Actions, Event, Postures, Sight
 
 _LONGEST_ACTION = 15.0  # s
@@ -41,7 +42,7 @@ class Monitor:
     hop
         Seconds between decisions. Each is about a window as long as the model's samples.
     threshold
-        The probability, averaged over neighbouring windows, that makes an event.
+        The probability, averaged over the views and over 2 s of windows, that makes an event.
     falls
         The classes that are falls. By default, those with a word such as "fall" in their name.
     postures
@@ -91,7 +92,7 @@ class Monitor:
         kind = Postures if self.postures else Actions
         self._tracker = kind(self.classes, self.falls, duration, hop, threshold)
         self._windows = Windows(duration, hop, model.views, model.map_options, model.check)
-        self._label = Labeller(radar)
+        self._labeller = Labeller(radar, hop)
         self._timeout, self._scores = timeout, scores
         self._heard, self._started, self._faulty = monotonic(), False, False
         self._told_early: list[Event] = []
@@ -105,7 +106,7 @@ class Monitor:
 
     def finish(self) -> list[Event]:
         """Decide what the last frames leave open, and return that with the ``ended`` event."""
-        return [*self._remainder(), Event(self._now, "ended")]
+        return [*self._take(self._labeller.flush()), *self._remainder(), Event(self._now, "ended")]
 
     def run(self, chunks: Iterable[xr.DataArray | ArrayLike | None]) -> Iterator[Event]:
         """Push each chunk, or one whole recording, and finish. Yield each event when it comes."""
@@ -120,13 +121,17 @@ class Monitor:
 
     def _push(self, frames: xr.DataArray | ArrayLike | None) -> Iterator[Event]:
         if frames is None or not np.size(frames):
+            yield from self._take(self._labeller.flush())
             yield from self._silence()
-            return
-        for found in self._windows.push(self._label(frames)):
+        else:
+            yield from self._take(self._labeller.add(frames))
+            self._heard = monotonic()
+
+    def _take(self, frames: xr.DataArray | None) -> Iterator[Event]:
+        for found in () if frames is None else self._windows.push(frames):
             yield from self._begin()
             yield from self._fault(found) if isinstance(found, Change) else self._see(found)
         yield from self._begin()
-        self._heard = monotonic()
 
     def _begin(self) -> Iterator[Event]:
         if not self._started and self._windows.latest > -inf:
@@ -148,9 +153,9 @@ class Monitor:
 
     def _remainder(self) -> list[Event]:
         """On a copy of the tracker, since late frames may yet complete these windows."""
-        tracker, events = deepcopy(self._tracker), []
+        tracker, events = deepcopy(self._tracker), list[Event]()
         for window in self._windows.remainder():
-            events += tracker.see(self._sight(window))
+            events += tracker.see(self._sight(window, partial(self._by_view, window)))
         events = list(self._news([*events, *tracker.close(self._now)]))
         self._told_early = [*self._told_early[-8:], *events]
         return events
@@ -162,26 +167,29 @@ class Monitor:
                 yield event
 
     def _see(self, window: Window) -> Iterator[Event]:
-        sight = self._sight(window)
+        by_view = cache(partial(self._by_view, window))
         if self._scores:
-            scores = dict(zip(self.classes, sight.scores().tolist(), strict=True))
+            fused = self.model.fused(by_view())[0]
+            scores = dict(zip(self.classes, fused.tolist(), strict=True))
             yield Event(window.time, "scores", start=window.start, scores=scores)
-        yield from self._news(self._tracker.see(sight))
+        yield from self._news(self._tracker.see(self._sight(window, by_view)))
 
-    def _sight(self, window: Window) -> Sight:
-        model, grid, size = self.model, self._settings["grid"], self._settings["size"]
+    def _by_view(self, window: Window) -> np.ndarray:
+        grid, size = self._settings["grid"], self._settings["size"]
+        images = draw(window.maps(), self.model.views, grid, size, window.start)
+        return self.model.by_view(np.stack(images)[None])
 
-        def scores() -> np.ndarray:
-            images = draw(window.maps(), model.views, grid, size, window.start)
-            return model.probabilities(np.stack(images)[None])[0]
-
+    def _sight(self, window: Window, by_view: Callable[[], np.ndarray]) -> Sight:
+        # Fusion multiplies the views' confidence, which is only earned on what they were trained
+        # on. Their geometric mean stays low for an unknown movement, on which they disagree.
+        accuracy, weight = self.model.trust
         return Sight(
             window.start,
             window.time,
             window.complete and not self._faulty,
-            cache(lambda: motion.moving(window.moving_maps())),
+            lambda: motion.moving(window.moving_maps()),
             lambda: motion.present(window.moving_maps()),
-            cache(scores),
+            lambda: combine(by_view(), accuracy, weight / weight.sum(), "product")[0],
         )
 
 

@@ -178,7 +178,7 @@ def test_memory_is_flat_over_ten_hours():
 def test_one_fall_is_one_event_and_stillness_is_no_action(radar):
     events = list(rn.Monitor(model()).run(fall(radar, 18.0)))
     assert told(events) == [("idle", "still"), ("fall", "fall_left"), ("idle", "still")]
-    assert 7 < events[2].start < 11 and events[2].time < events[2].start + 5
+    assert 7 < events[2].start < 11 and events[2].time < events[2].start + 5.5
     assert told(rn.Monitor(model()).run(empty_room(radar))) == [("idle", "empty")]
 
 
