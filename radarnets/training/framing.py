@@ -6,6 +6,7 @@ import numpy as np
 
 from .recipes import Recipe
 
+_FEWEST_PIXELS = 32
 _AXES = {
     "doppler_time": ("velocity", "time"),
     "range_time": ("range", "time"),
@@ -20,9 +21,14 @@ def axes_of(view: str) -> tuple[str, ...]:
 
 def edges(recipe: Recipe, view: str, shape: tuple[int, ...]) -> list[np.ndarray]:
     """For rows and for columns: the input pixels' edges, in image pixels from the middle."""
-    return [
-        np.linspace(-length / 2, length / 2, length + 1, dtype=np.float32) for length in shape[:2]
-    ]
+    found = []
+    for axis, length in zip(axes_of(view), shape, strict=False):
+        pixels = max(round(recipe.resolution * length), min(length, _FEWEST_PIXELS))
+        even = np.linspace(-length / 2, length / 2, pixels + 1)
+        if axis == "velocity" and (zoom := recipe.velocity_zoom):
+            even = np.sinh(zoom * even / even[-1]) / np.sinh(zoom) * even[-1]
+        found.append(even.astype(np.float32))
+    return found
 
 
 def framing(recipe: Recipe, view: str, shape: tuple[int, ...]) -> list[np.ndarray]:

@@ -90,8 +90,9 @@ class Programs:
                 batch = augment(augmentation, batch, run.layout)
             else:
                 batch = frame(batch, run.layout)
-            inputs = self._located(batch), labels[samples], dropout, self.recipe.label_smoothing
-            stepped, loss = train_step(self.module, optimizer, state, *inputs)
+            inputs = self._located(batch), labels[samples], dropout
+            settings = self.recipe.label_smoothing, self.recipe.sharpness_radius
+            stepped, loss = train_step(self.module, optimizer, state, *inputs, *settings)
             # A smaller fold ends before its neighbours; its surplus steps must leave no trace.
             running = first + index < run.steps
             state = jax.tree.map(lambda new, old: jnp.where(running, new, old), stepped, state)

@@ -24,11 +24,20 @@ class Recipe:
         cosine. ``"step"`` starts there and divides it by 10 every 10 epochs.
     weight_decay
         Decoupled, as in AdamW, and on kernels only.
+    sharpness_radius
+        See `train_step`; 0 takes plain gradients.
     augment
-        Shift and stretch time, scale velocity and vary brightness, as far as each view allows.
+        Shift and warp time, scale velocity and vary brightness, as far as each view allows.
+    resolution
+        The network's input has this share of the image's pixels along each side, but at least 32.
+    velocity_zoom
+        A velocity axis from -1 to 1 is sampled at ``sinh(zoom * u) / sinh(zoom)`` for even ``u``.
+        At 3, half the pixels show the slowest fifth, where all but falls and walks happen.
     coordinates
         Add two input channels that tell each pixel its row and column. Without them, a network
         that ends in a global average can hardly tell one velocity from another.
+    temperature
+        Logits are divided by this in prediction. Below 1, it undoes the doubt that smoothing adds.
 
     Examples
     --------
@@ -36,16 +45,19 @@ class Recipe:
     (10, 150)
     """
 
-    epochs: int = 30
+    epochs: int = 50
     min_steps: int = 300
     batch_size: int = 32
-    learning_rate: float = 5e-3
+    learning_rate: float = 7e-3
     schedule: str = "one_cycle"
-    weight_decay: float = 0.05
+    weight_decay: float = 0.2
     label_smoothing: float = 0.1
+    sharpness_radius: float = 1.0
     augment: bool = True
+    resolution: float = 0.5
+    velocity_zoom: float = 3.0
     coordinates: bool = True
-    temperature: float = 1.0
+    temperature: float = 0.6
 
     def __post_init__(self) -> None:
         for name, least in {"epochs": 1, "min_steps": 0, "batch_size": 2}.items():
@@ -55,6 +67,14 @@ class Recipe:
         for name in ("learning_rate", "weight_decay", "label_smoothing"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} is {getattr(self, name)!r}, but must be from 0 to 1")
+        for name in ("sharpness_radius", "velocity_zoom"):
+            if not 0 <= getattr(self, name) <= 10:
+                raise ValueError(f"{name} is {getattr(self, name)!r}, but must be from 0 to 10")
+        for name, most in {"resolution": 1, "temperature": 10}.items():
+            if not 0 < getattr(self, name) <= most:
+                raise ValueError(
+                    f"{name} is {getattr(self, name)!r}, but must be above 0 and at most {most}"
+                )
         if self.schedule not in ("one_cycle", "step"):
             raise ValueError(f"schedule is {self.schedule!r}, but must be 'one_cycle' or 'step'")
 
@@ -93,7 +113,10 @@ RECIPES = {
         schedule="step",
         weight_decay=0.0,
         label_smoothing=0.0,
+        sharpness_radius=0.0,
         augment=False,
+        resolution=1.0,
+        velocity_zoom=0.0,
         coordinates=False,
         temperature=1.0,
     ),

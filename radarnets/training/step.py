@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import optax
+from jax.flatten_util import ravel_pytree
 
 
 class TrainState(NamedTuple):
@@ -36,11 +38,16 @@ def train_step(
     labels: jax.Array,
     key: jax.Array,
     label_smoothing: float = 0.0,
+    sharpness_radius: float = 0.0,
 ) -> tuple[TrainState, jax.Array]:
     """Descend the mean cross-entropy of one batch, and return the new state and that loss.
 
     ``labels`` are class indices and ``key`` drives any dropout. Bind the first two arguments, and
     then ``jit``, ``vmap`` or ``scan`` it.
+
+    With a ``sharpness_radius`` the gradient is taken at the worst weights nearby, which doubles the
+    work and favours flat minima. This is adaptive sharpness-aware minimisation (Kwon et al., 2021):
+    at ``w + radius * s**2 * g / norm(s * g)``, where ``s = abs(w) + 0.01``.
 
     Examples
     --------
@@ -65,7 +72,24 @@ def train_step(
         return optax.softmax_cross_entropy(logits, targets).mean(), updated
 
     params = state.variables["params"]
-    (loss, updated), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
+    descend = jax.value_and_grad(loss_of, has_aux=True)
+
+    def climb(at: Any, _: None) -> tuple[Any, Any]:
+        found = descend(at)
+        return _uphill(at, found[1], sharpness_radius), found
+
+    if sharpness_radius:  # a loop, so that the network is compiled once
+        here, there = jax.lax.scan(climb, params, length=2)[1]
+        loss, updated = jax.tree.map(lambda both: both[0], here)
+        gradients = jax.tree.map(lambda both: both[1], there)
+    else:
+        (loss, updated), gradients = descend(params)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer_state, params)
     variables = {**updated, "params": optax.apply_updates(params, updates)}
     return TrainState(variables, optimizer_state), loss
+
+
+def _uphill(params: Any, gradients: Any, radius: float) -> Any:
+    (weights, unravel), (slope, _) = ravel_pytree(params), ravel_pytree(gradients)
+    scale = jnp.abs(weights) + 0.01
+    return unravel(weights + radius * scale**2 * slope / (jnp.linalg.norm(scale * slope) + 1e-9))

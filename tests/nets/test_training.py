@@ -1,13 +1,16 @@
 import flax.linen as nn
 import jax
 import numpy as np
+import optax
 import pytest
+from scipy.special import softmax
 
 import radardsp as rd
 import radarnets as rn
 from radarnets.training import augmentation, engine
+from radarnets.training.framing import framing
 
-QUICK = {"recipe": rn.Recipe(batch_size=8), "epochs": 6, "progress": False}
+QUICK = {"recipe": rn.Recipe(batch_size=8), "epochs": 12, "progress": False}
 TWO_VIEWS = "doppler_time", "photo"
 
 
@@ -159,13 +162,42 @@ def test_the_papers_schedule_counts_each_folds_own_epochs():
     [("doppler_time", True, True), ("range_time", False, True), ("photo", False, False)],
 )
 def test_augmentation_moves_only_known_axes_and_mirrors_nothing(view, rows_move, columns_move):
-    images = np.zeros((64, 41, 41, 1), np.float32)
-    images[:, 8, 10] = 1
+    images = np.zeros((64, 31, 31, 1), np.float32)
+    images[:, 8, 6] = 1
     moved = np.asarray(
         augmentation.augment(
             jax.random.key(0), images, augmentation.layout(rn.Recipe(), view, images.shape[1:])
         )
     )
-    rows, columns = np.unravel_index(moved.reshape(64, -1).argmax(1), (41, 41))
+    rows, columns = np.unravel_index(moved.reshape(64, -1).argmax(1), (31, 31))
     assert (np.ptp(rows) > 0, np.ptp(columns) > 0) == (rows_move, columns_move)
-    assert max(rows.max(), columns.max()) < 20
+    assert max(rows.max(), columns.max()) < 15
+
+
+def test_framing_keeps_zero_velocity_in_the_middle_and_loses_no_row():
+    rows, columns = framing(rn.Recipe(), "doppler_time", (80, 80))
+    np.testing.assert_allclose(columns, np.kron(np.eye(40), [0.5, 0.5]), atol=1e-6)
+    np.testing.assert_allclose(rows, rows[::-1, ::-1], atol=1e-5)
+    np.testing.assert_allclose(rows.sum(1), 1, atol=1e-5)
+    assert rows.any(0).all()
+    assert np.sum(abs(rows @ np.linspace(-1, 1, 80)) < 0.21) == 20
+    for matrix in framing(rn.RECIPES["paper"], "doppler_time", (45, 45)):
+        np.testing.assert_array_equal(matrix, np.eye(45))
+
+
+def test_a_sharpness_aware_step_descends_the_gradient_of_the_worst_neighbour():
+    module, optimizer, key = nn.Dense(2, use_bias=False), optax.sgd(1.0), jax.random.key(0)
+    inputs, labels = np.eye(2, dtype=np.float32), np.arange(2)
+    state = rn.init_state(module, optimizer, key, inputs)
+    weights = np.asarray(state.variables["params"]["kernel"])
+
+    def gradient(at):
+        return (softmax(at, 1) - np.eye(2)) / 2
+
+    scaled = (abs(weights) + 0.01) * gradient(weights)
+    worst = weights + 0.5 * (abs(weights) + 0.01) * scaled / np.linalg.norm(scaled)
+    stepped, loss = rn.train_step(module, optimizer, state, inputs, labels, key, 0.0, 0.5)
+    np.testing.assert_allclose(
+        stepped.variables["params"]["kernel"], weights - gradient(worst), atol=1e-6
+    )
+    assert loss == pytest.approx(-np.log(np.diag(softmax(weights, 1))).mean())
