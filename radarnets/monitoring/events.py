@@ -115,7 +115,7 @@ class Actions(Tracker):
     """Asks the model only about movements, in the windows that frame them as its clips did."""
 
     _movement: _Movement | None = None
-    _still_until = -inf
+    _still_until = _fall_told = -inf
 
     def see(self, sight: Sight) -> Iterator[Event]:
         duration, pause = self._duration, _PAUSE * self._duration
@@ -135,6 +135,9 @@ class Actions(Tracker):
             return
         self.state = None
         movement = self._movement or _Movement(first, last, deque(maxlen=self._smoothing))
+        if not self._movement and first + pause < self._fall_told:
+            # The windows of the movement before held this one too, and it was the fall in them.
+            movement.told, movement.fallen_until = "", self._fall_told
         self._movement, movement.last = movement, max(last, movement.last)
         if movement.began >= sight.start or last >= sight.start + _LEAST * duration:
             movement.scores.append(sight.scores())
@@ -167,6 +170,8 @@ class Actions(Tracker):
         if news and (event.event == "fall" or other):
             start = movement.began if movement.told is None else time - self._duration
             movement.told = event.label
+            if event.event == "fall":
+                self._fall_told = time
             yield replace(event, start=max(start, movement.began))
 
 

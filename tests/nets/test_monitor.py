@@ -24,7 +24,7 @@ from radardsp.stream.sources import follow
 from radardsp.stream.windows import Windows
 from radardsp.study.settings import Settings
 from radarnets.deploy.model import Model
-from radarnets.monitoring.events import Postures, Sight
+from radarnets.monitoring.events import Actions, Postures, Sight
 from radarnets.monitoring.scoring import Tally
 
 VIEWS = "range_time", "doppler_time", "range_doppler"
@@ -190,6 +190,17 @@ def test_a_movement_of_no_class_is_not_forced_into_one():
 def test_a_recording_shorter_than_a_window_is_still_judged():
     raw = rd.simulate.recording("fall_sideways", radar=RADARS["baseband"], duration=3.5)
     assert told(rn.Monitor(model()).run(raw)) == [("fall", "fall_left")]
+
+
+@pytest.mark.parametrize(("second", "alarms"), [(12.0, 1), (15.0, 2)])
+def test_a_fall_seen_from_the_movement_before_it_is_told_once(second, alarms):
+    tracker, events = Actions(("fall", "sit"), ["fall"], 5.0, 0.5, 0.6), []
+    times = np.r_[np.arange(10, 10.5, 0.05), np.arange(second, second + 1, 0.05)]
+    for start in np.arange(0, 20, 0.5):
+        seen = times[(start < times) & (times < start + 5)]
+        sight = Sight(start, start + 5, True, seen.copy, lambda: True, lambda: np.array([1.0, 0]))
+        events += tracker.see(sight)
+    assert [event.event for event in events] == ["idle", *["fall"] * alarms, "idle"]
 
 
 def test_postures_are_told_when_they_change():
