@@ -1,6 +1,6 @@
 """Time and memory of each stage of an evaluation, at the usual size and at ten times that.
 
-Run ``python -m benchmarks.scaling``. The files hold noise, and need 5 GB of temporary space.
+Run ``python -m benchmarks.scaling``. The files hold noise, and need 7 GB of temporary space.
 """
 
 import argparse
@@ -78,8 +78,6 @@ def measure(subjects, images):
             rn.cross_validate(warm, split="random", epochs=1, progress=False), folder / "warm"
         )
         with stage("build the study"):
-            rd.read_study(folder / "manifest.csv", **options)
-        with stage("build it again, from kept maps"):
             study = rd.read_study(folder / "manifest.csv", **options)
         with (
             stage("split, digest and fuse all folds"),

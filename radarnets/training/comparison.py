@@ -75,8 +75,10 @@ def compare(
         for model, recipe in product(models, recipes)
     }
     folders = {name: re.sub(r"\W+", "_", name.lower()) for name in candidates}
-    if not candidates or len(set(folders.values())) < len(folders):
-        raise ValueError(f"the candidates are {list(candidates)}, but must be named apart")
+    if not candidates or len(set(folders.values()) - {"cache"}) < len(folders):
+        raise ValueError(
+            f"the candidates are {list(candidates)}, but must be named apart, and not 'cache'"
+        )
     if out is not None:
         options = {"cache": Path(out, "cache"), **options}
         check_free(out, TABLES, overwrite=overwrite)
@@ -112,11 +114,13 @@ def compare(
         for name in [name for name, result in results.items() if result is None]:
             results[name] = result = evaluate(name)
             folder = Path(out, folders[name])
-            if overwrite:  # nothing old may stand beside the new results
-                for old in (*(Path(out, table) for table in TABLES), *map(folder.joinpath, FILES)):
-                    old.unlink(missing_ok=True)
             if result:
-                write_results(result.assign_attrs({_STAMP: stamps[name]}), folder, study=study)
+                stamped = result.assign_attrs({_STAMP: stamps[name]})
+                write_results(stamped, folder, study=study, overwrite=overwrite)
+            if overwrite:  # nothing old may stand beside the new results
+                stale = [] if result else [folder / file for file in FILES]
+                for old in (*stale, *(Path(out, table) for table in TABLES)):
+                    old.unlink(missing_ok=True)
         comparison = _conclude(results, measured)
         with together(out, TABLES, overwrite=overwrite) as paths:
             tables = comparison.table, comparison.anova, comparison.pairs

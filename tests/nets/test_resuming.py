@@ -216,6 +216,9 @@ def test_a_comparison_resumes_and_leaves_failed_folds_out(tmp_path, make_study, 
     assert comparison.anova["df_within"].item() == 2 * 3 - 2
     with pytest.raises(FileExistsError, match=r"comparison\.csv exists"):
         compare()
+    diverge(monkeypatch, lambda job, recipe: recipe.epochs == 2)
+    assert compare(seed=1, overwrite=True).table["failed_folds"].tolist() == [0, 4, 4]
+    assert not list((tmp_path / "m_shaky").iterdir())
 
 
 def test_one_diverged_view_fails_its_fold_and_no_other(tmp_path, make_study, monkeypatch):
