@@ -163,7 +163,7 @@ def test_the_papers_schedule_counts_each_folds_own_epochs():
 )
 def test_augmentation_moves_only_known_axes_and_mirrors_nothing(view, rows_move, columns_move):
     images = np.zeros((64, 31, 31, 1), np.float32)
-    images[:, 8, 6] = 1
+    images[:, 4:7, 6] = 1
     moved = np.asarray(
         augmentation.augment(
             jax.random.key(0), images, augmentation.layout(rn.Recipe(), view, images.shape[1:])
