@@ -163,13 +163,14 @@ def test_the_papers_schedule_counts_each_folds_own_epochs():
 )
 def test_augmentation_moves_only_known_axes_and_mirrors_nothing(view, rows_move, columns_move):
     images = np.zeros((64, 31, 31, 1), np.float32)
-    images[:, 4:7, 6] = 1
+    images[:, 8, 6] = 1
     moved = np.asarray(
         augmentation.augment(
             jax.random.key(0), images, augmentation.layout(rn.Recipe(), view, images.shape[1:])
         )
     )
-    rows, columns = np.unravel_index(moved.reshape(64, -1).argmax(1), (31, 31))
+    in_view = moved[moved.any((1, 2, 3))].reshape(-1, 31 * 31)
+    rows, columns = np.unravel_index(in_view.argmax(1), (31, 31))
     assert (np.ptp(rows) > 0, np.ptp(columns) > 0) == (rows_move, columns_move)
     assert max(rows.max(), columns.max()) < 15
 
