@@ -10,7 +10,7 @@ import radarnets as rn
 from radarnets.results.fusion import by_view
 
 FLOOR_RETURNS = 0, -15, -30, -45, -60  # dB
-SUBJECTS, TAKES, SIZE, EPOCHS = 6, 9, 32, 40
+SUBJECTS, TAKES, SIZE, EPOCHS = 6, 9, 64, 40
 
 
 def main():
