@@ -1,10 +1,8 @@
 from . import simulate as simulate
 from .antennas import Antennas as Antennas
-from .dsp.angles import range_angle as range_angle
-from .dsp.breathing import breathing as breathing
-from .dsp.detection import cfar as cfar
-from .dsp.micro_motion import micro_motion as micro_motion
-from .dsp.points import detections as detections
+from .detection.angles import range_angle as range_angle
+from .detection.cfar import cfar as cfar
+from .detection.points import detections as detections
 from .dsp.profiles import range_profiles as range_profiles
 from .dsp.views import doppler_time as doppler_time
 from .dsp.views import maps as maps
@@ -20,3 +18,5 @@ from .storage import save as save
 from .study.grid import Grid as Grid
 from .study.reading import read_study as read_study
 from .study.settings import study_settings as study_settings
+from .vitals.breathing import breathing as breathing
+from .vitals.micro_motion import micro_motion as micro_motion

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 import radardsp as rd
+from radardsp.detection.training_cells import factor
 from radardsp.dsp.noise import Looks
-from radardsp.dsp.training_cells import factor
 
 from ..angle_errors import scene
 from ..false_alarms import BURSTS, FMCW, noise

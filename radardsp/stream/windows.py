@@ -13,8 +13,8 @@ import xarray as xr
 from ..axes import require
 from ..dsp.blocks import Blocks
 from ..dsp.labels import labelled
-from ..dsp.micro_motion import micro_motion
 from ..dsp.profiles import Profiles, range_profiles
+from ..vitals.micro_motion import micro_motion
 from .health import Change, Health
 from .sliding import BurstMaps, Maps, PulseMaps, Tape, along
 

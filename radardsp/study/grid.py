@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from ..axes import require
-from ..dsp.micro_motion import BAND
 from ..runtime import kernel
+from ..vitals.micro_motion import BAND
 
 DYNAMIC_RANGE = 40.0  # dB from black to white
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import xarray as xr
 
-from ..dsp.micro_motion import micro_motion
 from ..dsp.views import maps, range_time
+from ..vitals.micro_motion import micro_motion
 from .empty_room import from_record, to_record
 from .grid import Grid
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import radardsp as rd
 from benchmarks.false_alarms import BURSTS, FMCW, PULSES, SCENES, UWB, noise
+from radardsp.detection.training_cells import factor
 from radardsp.dsp.noise import Looks
-from radardsp.dsp.training_cells import factor
 
 pytestmark = pytest.mark.filterwarnings("error")
 METHODS = ["ca", "go", "so", "os"]

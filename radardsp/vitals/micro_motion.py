@@ -9,12 +9,12 @@ import xarray as xr
 from scipy import fft
 from scipy.ndimage import maximum_filter1d
 
+from ..dsp.blocks import Series
+from ..dsp.labels import even_axis, labelled
+from ..dsp.ranging import Gate
+from ..dsp.tasks import each_series
 from ..runtime import kernel
-from .blocks import Series
-from .labels import even_axis, labelled
-from .ranging import Gate
 from .stillness import SlowRecording, Stillness, power, stillness
-from .tasks import each_series
 
 BAND = 0.08, 0.72  # Hz: 6 to 40 breaths a minute, with a margin
 _STEP = 0.01  # Hz

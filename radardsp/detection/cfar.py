@@ -10,10 +10,10 @@ import xarray as xr
 from scipy.special import gammaincinv
 
 from ..axes import smallest_step
+from ..dsp.noise import Looks
 from ..lazy import is_dask
 from ..runtime import parallel_map
 from .cfar_kernel import METHODS, Cells, detect
-from .noise import Looks
 from .training_cells import Side, factor, measured_looks, rank, side
 
 Method = Literal["ca", "go", "so", "os"]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .noise import HANN_WIDTH, Looks, hann_correlation
+from ..dsp.noise import HANN_WIDTH, Looks, hann_correlation
 
 
 class Side(NamedTuple):

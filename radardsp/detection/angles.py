@@ -9,15 +9,15 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ..antennas import Antennas
+from ..dsp.blocks import Series, undamaged
+from ..dsp.labels import axis, labelled
+from ..dsp.power import range_axes, segments
+from ..dsp.profiles import Clutter, Profiles
+from ..dsp.ranging import Gate, hann
+from ..dsp.tasks import Output, edges, run
+from ..dsp.views import stft_windows
 from . import covariance
-from .blocks import Series, undamaged
-from .labels import axis, labelled
-from .power import range_axes, segments
-from .profiles import Clutter, Profiles
-from .ranging import Gate, hann
 from .steering import ANGLES, Beams, VirtualArray, virtual_array
-from .tasks import Output, edges, run
-from .views import stft_windows
 
 _LOBE = np.arange(-2, 3)  # the bins of a Hann window's main lobe
 _LIKE_A_TARGET = 3  # times the mean over Doppler

@@ -8,9 +8,9 @@ import xarray as xr
 
 from ..antennas import Antennas, board
 from ..axes import SPEED_OF_LIGHT
-from .blocks import Blocks
+from ..dsp.blocks import Blocks
+from ..dsp.ranging import carrier
 from .covariance import beam_power
-from .ranging import carrier
 
 ANGLES = np.arange(-90.0, 91.0)
 # An alias of the velocity has to explain this share of a cell's power, and this much more of it.

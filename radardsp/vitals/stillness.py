@@ -10,10 +10,10 @@ import xarray as xr
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ..axes import SPEED_OF_LIGHT
+from ..dsp.blocks import Blocks, Series, undamaged
+from ..dsp.ranging import Gate, carrier, plan_ranging
+from ..dsp.slow_time import Timing, timing
 from ..runtime import kernel, parallel_map
-from .blocks import Blocks, Series, undamaged
-from .ranging import Gate, carrier, plan_ranging
-from .slow_time import Timing, timing
 
 LONGEST_PART = 128.0  # s. Over longer, a breathing rate wanders
 _CHEST_SPEED = 0.03  # m/s, in deep and quick breathing

@@ -7,14 +7,14 @@ import numpy as np
 import xarray as xr
 from scipy.ndimage import maximum_filter1d
 
+from ..dsp.blocks import Series
+from ..dsp.labels import labelled
+from ..dsp.ranging import Gate
+from ..dsp.tasks import each_series
 from ..runtime import parallel_map
-from .blocks import Series
-from .labels import labelled
 from .micro_motion import Spectrum, ripple
-from .ranging import Gate
 from .rhythms import RATES, WIDTHS, find_peaks, fundamental
 from .stillness import Echoes, SlowRecording, Stillness, stillness
-from .tasks import each_series
 
 _SHORTEST = 15.0  # s
 _SHORTEST_PIECE = 24.0  # s

@@ -9,15 +9,15 @@ import xarray as xr
 
 from ..antennas import Antennas
 from ..axes import UNITS, require, smallest_step
+from ..dsp.blocks import Blocks, Series, undamaged
+from ..dsp.profiles import Clutter, Profiles
+from ..dsp.ranging import Gate, hann
+from ..dsp.tasks import Output, run
+from ..dsp.views import range_doppler
 from . import covariance
 from .angles import Passes
-from .blocks import Blocks, Series, undamaged
-from .detection import Counts, Detector, Method, cfar
-from .profiles import Clutter, Profiles
-from .ranging import Gate, hann
+from .cfar import Counts, Detector, Method, cfar
 from .steering import Beams, VirtualArray, strongest, turned, vertex, virtual_array
-from .tasks import Output, run
-from .views import range_doppler
 
 _UNITS = UNITS | {"elevation": "degree", "snr": "dB"}
 _SLAB_BLOCKS = 128  # cache-sized blocks whose map is held at once

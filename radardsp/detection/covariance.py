@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.fft
 
+from ..dsp import kernels
 from ..runtime import kernel
-from . import kernels
 
 
 def spectra(pulses: np.ndarray, taper: np.ndarray) -> np.ndarray:

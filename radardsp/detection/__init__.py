@@ -1,0 +1,1 @@
+"""From profiles and maps to targets: CFAR, angles and point tables."""

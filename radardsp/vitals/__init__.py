@@ -1,0 +1,1 @@
+"""From profiles to the breathing of a still person."""
