@@ -1,5 +1,6 @@
 """Training steps of both networks, their memory, and the start-up of ``radarnets evaluate``."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -38,8 +39,13 @@ def one_step_evaluation(folder):
         rows.append(f"{index}.png,{index // 12},{index % CLASSES}")
     (folder / "manifest.csv").write_text("\n".join(rows))
     command = [sys.executable, "-c", "from radarnets.cli import app; app()", "evaluate"]
-    command += ["manifest.csv", "--out", "out", "--overwrite", "--epochs", "1"]
-    return lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    command += ["manifest.csv", "--out", "out", "--epochs", "1"]
+
+    def evaluate():
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        shutil.rmtree(folder / "out")  # or the next run would find its folds kept
+
+    return evaluate
 
 
 class Training:
