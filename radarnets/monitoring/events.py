@@ -142,7 +142,7 @@ class Actions(Tracker):
         if movement.began >= sight.start or last >= sight.start + _LEAST * duration:
             movement.scores.append(sight.scores())
             if len(movement.scores) == self._smoothing:
-                yield from self._tell(movement, sight.time)
+                yield from self._tell(movement, sight.time, sight.complete)
         else:
             yield from self.close(sight.time)
 
@@ -152,11 +152,11 @@ class Actions(Tracker):
             return
         movement.over = True
         if 0 < len(movement.scores) < self._smoothing:
-            yield from self._tell(movement, time)
+            yield from self._tell(movement, time, False)
         if movement.told is None:
             yield Event(time, "movement", start=movement.began)
 
-    def _tell(self, movement: _Movement, time: float) -> Iterator[Event]:
+    def _tell(self, movement: _Movement, time: float, complete: bool) -> Iterator[Event]:
         event = self._verdict(movement.scores, "activity", time)
         if not event:
             return
@@ -164,8 +164,8 @@ class Actions(Tracker):
         news = time - self._duration > movement.fallen_until
         if event.event == "fall":
             movement.fallen_until = time
-        # The tail of one short action can look like another.
-        long = movement.last - movement.began > _HELD * self._duration
+        # The tail of one action can look like another, and so can a window that is cut short.
+        long = complete and movement.last - movement.began > _HELD * self._duration
         other = movement.told is None or (long and event.label != movement.told)
         if news and (event.event == "fall" or other):
             start = movement.began if movement.told is None else time - self._duration
