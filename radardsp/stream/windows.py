@@ -71,7 +71,7 @@ class Windows:
                     self._chain = _Chain(frames.isel(where), self._options, self.hop)
                 kept = slice(None) if sound.all() else sound
                 self._tape.append(own[kept], self._chain.profiles(block[kept]))
-            windows: Iterable[Window | Change]
+            windows: Iterable[Any]
             windows = self._completed(self._chain) if self._chain and self.step < inf else ()
             yield from heapq.merge(changes, windows, key=lambda found: found.time)
 
