@@ -71,9 +71,9 @@ class Windows:
                     self._chain = _Chain(frames.isel(where), self._options, self.hop)
                 kept = slice(None) if sound.all() else sound
                 self._tape.append(own[kept], self._chain.profiles(block[kept]))
-            windows: Iterable[Any]
             windows = self._completed(self._chain) if self._chain and self.step < inf else ()
-            yield from heapq.merge(changes, windows, key=lambda found: found.time)
+            both: tuple[Iterable[Window | Change], ...] = changes, windows
+            yield from heapq.merge(*both, key=lambda found: found.time)
 
     def remainder(self) -> Iterator[Window]:
         """Yield the windows that have begun, as far as they reach. They stay open."""
