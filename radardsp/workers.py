@@ -64,7 +64,7 @@ def connected(scheduler: Scheduler) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("a scheduler needs Dask: pip install 'radardsp[dask]'") from None
+        raise ValueError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
     if isinstance(scheduler, Client):
         yield scheduler
         return

@@ -25,7 +25,7 @@ def render(result: xr.Dataset, summary: dict[str, Any], study: xr.DataArray | No
         study = study.assign_coords(sample=study["sample"]).transpose(
             "sample", "view", "y", "x", ...
         )
-    views = result["view"].values if "loss" in result else []
+    trained = result["view"].values.tolist() if "loss" in result else []
     calibration = summary.get("calibration")
     return pages.get_template("report.html").render(
         scores=summary,
@@ -33,7 +33,7 @@ def render(result: xr.Dataset, summary: dict[str, Any], study: xr.DataArray | No
         intervals=_intervals(result),
         weights=result["weight"].mean("sample").values if "weight" in result else None,
         diagram=calibration and figures.reliability_diagram(calibration),
-        curves={view: figures.learning_curves(result["loss"].sel(view=view)) for view in views},
+        curves={view: figures.learning_curves(result["loss"].sel(view=view)) for view in trained},
         mistakes=_mistakes(result, study) if calibration else [],
         examples={} if study is None else _examples(study),
     )

@@ -69,7 +69,7 @@ def test_compare_writes_each_candidate_and_the_tables(tmp_path, make_study, smal
     assert comparison.results["small long"].identical(alone)
     table = pd.read_csv(tmp_path / "comparison.csv").set_index(["candidate", "decision"])
     assert table.shape[0] == 2 * 5
-    assert table.loc[("small long", "adaptive"), "accuracy"] == pytest.approx(
+    assert table.loc[("small long", "product"), "accuracy"] == pytest.approx(
         rn.scores(alone)["accuracy"]
     )
     assert len(pd.read_csv(tmp_path / "pairs.csv")) == 4 * 1 + 2 * 6
