@@ -29,7 +29,7 @@ def trainer(name, size, folds, epochs):
     return train, folds * epochs * recipe.steps_per_epoch(SAMPLES)
 
 
-def one_step_evaluation(folder):
+def one_step_evaluation(folder, prelude=""):
     """Write a study of two folds of one step each, and return a function that evaluates it."""
     rng, rows = np.random.default_rng(0), ["path,subject,label"]
     for index in range(24):
@@ -38,7 +38,7 @@ def one_step_evaluation(folder):
         )
         rows.append(f"{index}.png,{index // 12},{index % CLASSES}")
     (folder / "manifest.csv").write_text("\n".join(rows))
-    command = [sys.executable, "-c", "from radarnets.cli import app; app()", "evaluate"]
+    command = [sys.executable, "-c", prelude + "from radarnets.cli import app; app()", "evaluate"]
     command += ["manifest.csv", "--out", "out", "--epochs", "1"]
 
     def evaluate():

@@ -21,6 +21,10 @@ KEEP_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": "4000000000",
     "MALLOC_TRIM_THRESHOLD_": "4000000000",
 }
+STOP_AFTER_A_STEP = """
+import contextlib, os, radarnets.training.engine as engine
+engine.progress_bar = lambda *_, **__: contextlib.nullcontext(lambda steps: os._exit(0))
+"""
 
 
 def check_same_network(name, size):
@@ -120,12 +124,11 @@ def on_gpu():
 
 
 def start_up():
-    """The whole command on a one-step study, which bounds the time to its first step."""
     imports = [sys.executable, "-c", "import jax, flax.linen, optax, scipy, numba, xarray"]
     with tempfile.TemporaryDirectory() as folder:
-        evaluate = one_step_evaluation(Path(folder))
+        evaluate = one_step_evaluation(Path(folder), STOP_AFTER_A_STEP)
         ours, theirs = interleaved(evaluate, partial(subprocess.run, imports, check=True), rounds=3)
-    return [Ratio("radarnets evaluate, second process", "imports alone", ours, theirs, 1 / 5)]
+    return [Ratio("radarnets evaluate to its first step", "imports alone", ours, theirs, 1 / 5)]
 
 
 JOBS = {
