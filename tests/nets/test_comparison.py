@@ -72,7 +72,7 @@ def test_compare_writes_each_candidate_and_the_tables(tmp_path, make_study, smal
     assert table.loc[("small long", "product"), "accuracy"] == pytest.approx(
         rn.scores(alone)["accuracy"]
     )
-    assert len(pd.read_csv(tmp_path / "pairs.csv")) == 4 * 1 + 2 * 6
+    assert len(pd.read_csv(tmp_path / "pairs.csv")) == 5 * 1 + 2 * 10
     assert (tmp_path / "small_short" / "report.html").exists()
     with pytest.raises(FileExistsError):
         rn.compare(study, {"small": small}, recipes, out=tmp_path)
