@@ -81,7 +81,7 @@ def _score(
 ) -> dict[str, Any]:
     every = np.arange(len(classes))
     precision, recall, f1, support = precision_recall_fscore_support(
-        truth, predicted, labels=every, zero_division=0
+        truth, predicted, labels=every, average=None, zero_division=0
     )
     cells = np.unique(folds, return_inverse=True)[1], truth
     counts, hits = np.zeros((2, cells[0].max() + 1, len(classes)))
