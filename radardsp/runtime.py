@@ -22,9 +22,9 @@ FASTMATH = {"arcp", "contract", "nsz", "reassoc"}
 _worker = threading.local()
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, and keep the machine code on disk if there is a writable place."""
-    compiled = numba.njit(function, nogil=True, fastmath=FASTMATH, error_model="numpy")
+    compiled = numba.njit(function, nogil=True, fastmath=FASTMATH, error_model="numpy", **options)
     with suppress(RuntimeError):
         compiled.enable_caching()
     return compiled

@@ -1,6 +1,7 @@
 """Kernels that read decimal numbers straight from the bytes of a log."""
 
 import codecs
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from .limits import refuse_oversize
 _LF, _CR, _TAB, _SPACE, _QUOTE, _COMMA, _SEMICOLON, _PLUS, _MINUS, _POINT = b'\n\r\t ",;+-.'
 _ZERO, _E, _I, _J = b"0eij"
 _LOWER_CASE = 32
+# For kernels that allocate nothing: counting references to the text took two thirds of their time.
+_scanner = partial(kernel, _nrt=False)
 
 
 def read_log(path: Path) -> bytes:
@@ -24,13 +27,13 @@ def line_number(text: bytes, offset: int) -> int:
     return len(text[: offset + 1].splitlines())
 
 
-@kernel
+@_scanner
 def _byte(text: np.ndarray, at: int) -> int:
     """The end of the text reads as a line end, which stops every loop."""
     return int(text[np.uint64(at)]) if at < len(text) else _LF
 
 
-@kernel
+@_scanner
 def _digits(text: np.ndarray, at: int, value: float) -> tuple[float, int]:
     digit = _byte(text, at) - _ZERO
     while digit >= 0 and digit <= 9:
@@ -39,7 +42,7 @@ def _digits(text: np.ndarray, at: int, value: float) -> tuple[float, int]:
     return value, at
 
 
-@kernel
+@_scanner
 def _number(text: np.ndarray, start: int) -> tuple[float, int]:
     """Return the number at ``start`` and where it ends, which is ``start`` if there is none."""
     sign = _byte(text, start)
@@ -61,7 +64,7 @@ def _number(text: np.ndarray, start: int) -> tuple[float, int]:
     return value * (1 - 2 * (sign == _MINUS)), at
 
 
-@kernel
+@_scanner
 def _after_padding(text: np.ndarray, at: int) -> int:
     while _byte(text, at) in (_SPACE, _COMMA, _TAB, _SEMICOLON, _QUOTE):
         at += 1
@@ -91,7 +94,7 @@ def read_rows(text: np.ndarray, starts: np.ndarray, out: np.ndarray) -> np.ndarr
     return counts
 
 
-@kernel
+@_scanner
 def read_complex_lines(text: np.ndarray, out: np.ndarray) -> tuple[int, int]:
     """Fill ``out`` from lines of ``a+bi`` or ``a``, skipping empty ones.
 
@@ -116,7 +119,7 @@ def read_complex_lines(text: np.ndarray, out: np.ndarray) -> tuple[int, int]:
     return count, len(text)
 
 
-@kernel
+@_scanner
 def _imaginary_part(text: np.ndarray, start: int) -> tuple[float, int]:
     at = start + (_byte(text, start) == _SPACE)
     sign = _byte(text, at)
