@@ -12,13 +12,13 @@ from ..vitals.micro_motion import BAND
 
 DYNAMIC_RANGE = 40.0  # dB from black to white
 
-_AXES = {
+AXES = {
     "range_time": ("range", "time"),
     "doppler_time": ("velocity", "time"),
     "range_doppler": ("range", "velocity"),
     "micro_motion": ("range", "frequency"),
 }
-VIEWS = tuple(_AXES)  # that a recording can give
+VIEWS = tuple(AXES)  # that a recording can give
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,13 +83,13 @@ def draw(
     recorded = _reached(in_pixels(maps["range_time"], "time"), size)
     images = []
     for view in views:
-        values = maps[view].variable.transpose(*_AXES[view], ...).values
+        values = maps[view].variable.transpose(*AXES[view], ...).values
         if values.ndim > 2:  # one range-Doppler map for each burst
             values = values.mean(axis=2)
         weights = {}
         # The axis whose cells lie furthest apart in memory goes first: its maxima vectorise.
         for axis in np.argsort(values.strides)[::-1]:
-            name = _AXES[view][axis]
+            name = AXES[view][axis]
             cells = in_pixels(maps[view], name)
             values, filled = _pool(values, axis, cells, size)
             reached = recorded if name == "time" else _reached(cells, size)

@@ -22,11 +22,9 @@ def render(result: xr.Dataset, summary: dict[str, Any], study: xr.DataArray | No
     pages.filters["percent"] = lambda share: "n/a" if share is None else f"{100 * share:.1f}%"
     if study is not None:
         study = study if "view" in study.dims else study.expand_dims("view")
-        study = study.assign_coords(sample=study["sample"]).transpose(
-            "sample", "view", "y", "x", ...
-        )
+        study = study.transpose("sample", "view", "y", "x", ...)
     trained = result["view"].values.tolist() if "loss" in result else []
-    calibration = summary.get("calibration")
+    calibration = summary["calibration"]
     return pages.get_template("report.html").render(
         scores=summary,
         protocol=summary["protocol"],

@@ -4,19 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from radardsp.study.grid import AXES
+
 from .recipes import Recipe
 
 _FEWEST_PIXELS = 32
-_AXES = {
-    "doppler_time": ("velocity", "time"),
-    "range_time": ("range", "time"),
-    "range_doppler": ("range", "velocity"),
-}
 
 
 def axes_of(view: str) -> tuple[str, ...]:
     """What the rows and the columns of a view stand for, if its name tells."""
-    return _AXES.get(view, ("unknown", "unknown"))
+    return AXES.get(view, ("unknown", "unknown"))
 
 
 def edges(recipe: Recipe, view: str, shape: tuple[int, ...]) -> list[np.ndarray]:
