@@ -15,13 +15,17 @@ from . import dense, depthwise, merge, windows
 
 _ROW_PIXELS = 48  # a row of a 1x1 convolution, with its weights, then fits the first-level cache
 _MOST_PARTS = 16
+# The kernels read all the weights for each row. Where those outgrow the second-level cache and rows
+# are short, as deep in a ResNet, one matrix product is up to five times as fast.
+_MANY_WEIGHTS, _SHORT_ROW = 2**18, 10
 
 
 @partial(jax.jit, static_argnames="stride")
 def convolve(x: Deferred, kernel: jax.Array, stride: int) -> tuple[jax.Array, jax.Array]:
-    if kernel.ndim == 3 and len(kernel) > depthwise.LARGEST_SIZE:
-        return plain.convolve(x, kernel, stride)
     batch, height, width, channels = x.shape
+    too_large = kernel.ndim == 3 and len(kernel) > depthwise.LARGEST_SIZE
+    if too_large or (kernel.size >= _MANY_WEIGHTS and width <= _SHORT_ROW * stride):
+        return plain.convolve(x, kernel, stride)
     features = kernel.shape[-1]
     if kernel.ndim == 4 and channels < LANES:
         x, kernel = defer(x.resolve()), _pad_channels(kernel)
