@@ -18,11 +18,11 @@ def untrained(name, size, recipe="default"):
     """A classifier of one view, with the weights that training would start from."""
     import jax
 
-    from radarnets.training.classifier import Network
-    from radarnets.training.framing import framing
+    from radarnets.deploy.classifier import Network
+    from radarnets.training.framing import axes_of, framing
 
     module, recipe = rn.build(name, CLASSES), rn.RECIPES[recipe]
-    rows, columns = framing(recipe, "doppler_time", (size, size, 1))
+    rows, columns = framing(recipe, axes_of("doppler_time"), (size, size, 1))
     seen = np.zeros((1, len(rows), len(columns), 1 + 2 * recipe.coordinates), np.float32)
     variables = jax.device_get(jax.jit(module.init)(jax.random.key(0), seen))
     return rn.Classifier(

@@ -14,14 +14,15 @@ CLASSES, SAMPLES = 6, 128
 
 def trainer(name, size, folds, epochs):
     """Return a function that trains that many folds in the engine, and the steps that it takes."""
-    from radarnets.training import engine, inputs
+    from radarnets.training import engine, framing, inputs
+    from radarnets.training.jobs import Job
 
     rng = np.random.default_rng(0)
     images = rng.random((SAMPLES, 1, size, size, 1), np.float32)
     labels = rng.integers(CLASSES, size=SAMPLES, dtype=np.int32)
     recipe = inputs.choose_recipe("paper", epochs)
     programs = inputs.programs_for(name, CLASSES, recipe)
-    jobs = [engine.Job(fold, 0, "image", np.arange(SAMPLES)) for fold in range(folds)]
+    jobs = [Job(fold, 0, "image", framing.UNKNOWN, np.arange(SAMPLES)) for fold in range(folds)]
 
     def train():
         engine.train(programs, recipe, images, labels, jobs, lambda *_: None, seed=0)

@@ -1,3 +1,4 @@
+from .deploy.classifier import Classifier as Classifier
 from .deploy.exporting import export as export
 from .deploy.loading import load_model as load_model
 from .deploy.model import Model as Model
@@ -17,11 +18,10 @@ from .results.fusion import fuse as fuse
 from .results.metrics import scores as scores
 from .results.statistics import significance as significance
 from .results.tables import write_predictions as write_predictions
-from .training.classifier import Classifier as Classifier
-from .training.classifier import fit as fit
 from .training.comparison import Comparison as Comparison
 from .training.comparison import compare as compare
 from .training.evaluation import cross_validate as cross_validate
+from .training.fitting import fit as fit
 from .training.recipes import RECIPES as RECIPES
 from .training.recipes import Recipe as Recipe
 from .training.step import TrainState as TrainState

@@ -18,7 +18,7 @@ from radardsp.files import FilePath, atomic, refuse_existing
 
 from ..deferred import defer
 from ..layers import Conv, Layer
-from ..training.classifier import Classifier
+from .classifier import Classifier
 from .compaction import compact
 from .exported import as_input, read_exported
 from .loading import load_model

@@ -20,7 +20,7 @@ from radardsp.study.settings import study_settings
 
 from ..results.fusion import fuse
 from ..results.layout import labelled_result
-from ..training.samples import unpack
+from ..samples import unpack
 from .loading import load_model
 from .model import Model
 

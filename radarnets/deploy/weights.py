@@ -11,9 +11,9 @@ from safetensors.numpy import load, save
 
 from radardsp.files import FilePath, atomic
 
+from ..calling import mode
 from ..models import MODELS
-from ..training.classifier import Classifier, Network
-from ..training.step import mode
+from .classifier import Classifier, Network
 from .metadata import describe, described, sealed
 
 _OURS = {kind.__name__: kind for kind in (getattr(m, "func", m) for m in MODELS.values())}

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .framing import axes_of, edges, resampling
+from .framing import Axes, edges, resampling
 from .recipes import Recipe
 
 # How far an axis may move: its shift, as a share of its length; the log of its stretch; two bends,
@@ -25,9 +25,9 @@ class Layout(NamedTuple):
     freedom: Any
 
 
-def layout(recipe: Recipe, view: str, shape: tuple[int, ...]) -> Layout:
-    freedom = [_FREEDOM.get(axis, (0, 0, 0, 0, 0)) for axis in axes_of(view)]
-    rows, columns = edges(recipe, view, shape)
+def layout(recipe: Recipe, axes: Axes, shape: tuple[int, ...]) -> Layout:
+    freedom = [_FREEDOM.get(axis, (0, 0, 0, 0, 0)) for axis in axes]
+    rows, columns = edges(recipe, axes, shape)
     return Layout(rows, columns, np.array(freedom, np.float32))
 
 
@@ -55,12 +55,3 @@ def augment(key: jax.Array, images: jax.Array, layout: Layout) -> jax.Array:
 def frame(images: jax.Array, layout: Layout) -> jax.Array:
     rows, columns = map(resampling, layout[:2], images.shape[1:3])
     return jnp.einsum("yh,bhwc,xw->byxc", rows, images, columns)
-
-
-def with_coordinates(images: jax.Array) -> jax.Array:
-    """Append each pixel's row and column, from -1 to 1, as two channels."""
-    rows, columns = (np.linspace(-1, 1, length, dtype=np.float32) for length in images.shape[1:3])
-    axes = rows[:, None, None], columns[:, None]
-    return jnp.concatenate(
-        [images, *(jnp.broadcast_to(a, (*images.shape[:3], 1)) for a in axes)], -1
-    )

@@ -22,13 +22,13 @@ from ..results.folder import FILES, check_free, write_results
 from ..results.metrics import failed_folds
 from ..results.statistics import score_table, significance
 from ..results.tables import write_table
+from ..samples import unpack
 from .costs import costs
 from .engine import DivergedError
 from .evaluation import cross_validate
 from .identity import identity
 from .inputs import choose_recipe, programs_for
 from .recipes import Recipe
-from .samples import unpack
 
 TABLES = "comparison.csv", "anova.csv", "pairs.csv"
 _STAMP = "comparison_stamp"

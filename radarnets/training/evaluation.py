@@ -16,11 +16,12 @@ from radardsp.workers import Scheduler
 from ..results.fusion import DEFAULT_RULE, check_rule, fuse
 from ..results.layout import labelled_result
 from ..results.weighting import weigh_views
+from ..samples import unpack
 from . import engine, splits
 from .identity import identity
 from .inputs import check_seed, choose_recipe, programs_for
+from .jobs import Job, jobs_of
 from .recipes import Recipe
-from .samples import unpack
 
 
 def cross_validate(
@@ -88,9 +89,9 @@ def cross_validate(
         table, split=split, by=by, folds=folds, validate=len(views) > 1, seed=seed
     )
 
-    def test(job: engine.Job, trained: engine.Trained) -> dict[str, np.ndarray]:
+    def test(job: Job, trained: engine.Trained) -> dict[str, np.ndarray]:
         validated, tested = (
-            programs.predict(trained.variables, job.view_name, images[rows, job.view])
+            programs.predict(trained.variables, job.axes, images[rows, job.view])
             for rows in held_out[job.fold]
         )
         finite = np.logical_and.accumulate(np.isfinite(trained.loss))
@@ -105,11 +106,7 @@ def cross_validate(
     if cache is not None:
         network = identity(model, programs, chosen, images.shape[2:])
         kept = Cache(cache, "folds", "radarnets", network, seed, images, labels, held_out)
-    jobs = [
-        engine.Job(number, view, view_name, fold.train)
-        for number, fold in enumerate(made)
-        for view, view_name in enumerate(views)
-    ]
+    jobs = [job for number, fold in enumerate(made) for job in jobs_of(samples, number, fold.train)]
     outcomes = engine.train(
         programs,
         chosen,

@@ -8,18 +8,32 @@ from radardsp.study.grid import AXES
 
 from .recipes import Recipe
 
+Axes = tuple[str, ...]  # what the rows and the columns stand for
+UNKNOWN: Axes = "unknown", "unknown"
 _FEWEST_PIXELS = 32
 
 
-def axes_of(view: str) -> tuple[str, ...]:
-    """What the rows and the columns of a view stand for, if its name tells."""
-    return AXES.get(view, ("unknown", "unknown"))
+def axes_of(view: str, pictures: np.ndarray | None = None) -> Axes:
+    """The axes that a view's name tells of, turned to suit ready-made ``pictures`` of it.
+
+    People plot range-Doppler maps either way round. What differs between pictures, in any colours,
+    gathers about the middle of the velocity axis. Only a clear case is turned.
+    """
+    axes = AXES.get(view, UNKNOWN)
+    if view != "range_doppler" or pictures is None:
+        return axes
+    change = pictures.var(0).sum(-1)
+    upwards, across = (
+        profile @ abs(np.linspace(-1, 1, len(profile)))
+        for profile in (change.sum(1), change.sum(0))
+    )
+    return axes[::-1] if upwards < across / 2 else axes
 
 
-def edges(recipe: Recipe, view: str, shape: tuple[int, ...]) -> list[np.ndarray]:
+def edges(recipe: Recipe, axes: Axes, shape: tuple[int, ...]) -> list[np.ndarray]:
     """For rows and for columns: the input pixels' edges, in image pixels from the middle."""
     found = []
-    for axis, length in zip(axes_of(view), shape, strict=False):
+    for axis, length in zip(axes, shape, strict=False):
         pixels = max(round(recipe.resolution * length), min(length, _FEWEST_PIXELS))
         even = np.linspace(-length / 2, length / 2, pixels + 1)
         if axis == "velocity" and (zoom := recipe.velocity_zoom):
@@ -28,9 +42,9 @@ def edges(recipe: Recipe, view: str, shape: tuple[int, ...]) -> list[np.ndarray]
     return found
 
 
-def framing(recipe: Recipe, view: str, shape: tuple[int, ...]) -> list[np.ndarray]:
+def framing(recipe: Recipe, axes: Axes, shape: tuple[int, ...]) -> list[np.ndarray]:
     """The two matrices with which ``rows @ image @ columns.T`` is what the network is shown."""
-    pairs = zip(edges(recipe, view, shape), shape, strict=False)
+    pairs = zip(edges(recipe, axes, shape), shape, strict=False)
     return [resampling(own, length) for own, length in pairs]
 
 

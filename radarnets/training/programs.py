@@ -7,9 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .augmentation import Layout, augment, frame, layout, with_coordinates
+from ..calling import mode, with_coordinates
+from .augmentation import Layout, augment, frame, layout
+from .framing import UNKNOWN, Axes
 from .recipes import Recipe
-from .step import TrainState, init_state, mode, train_step
+from .step import TrainState, init_state, train_step
 
 _PREDICTION_BATCH = 32
 
@@ -31,9 +33,9 @@ class Programs:
         self.advance = jax.jit(jax.vmap(self._advance, (0, 0, 0, None, None, None, None)))
         self._predict = jax.jit(self._probabilities)
 
-    def predict(self, variables: Any, view: str, images: np.ndarray) -> np.ndarray:
+    def predict(self, variables: Any, axes: Axes, images: np.ndarray) -> np.ndarray:
         """Class probabilities, in batches of one size so that there is one compilation."""
-        own = layout(self.recipe, view, images.shape[1:])
+        own = layout(self.recipe, axes, images.shape[1:])
         batches = [np.empty((0, self.classes), np.float32)]
         for first in range(0, len(images), _PREDICTION_BATCH):
             rows = np.arange(first, first + _PREDICTION_BATCH)
@@ -43,11 +45,11 @@ class Programs:
     def check_output(self, variables: Any, image: tuple[int, ...]) -> None:
         """Refuse a module with the wrong number of classes before training it, not after."""
         images = np.empty((_PREDICTION_BATCH, *image), np.float32)
-        self._predict.eval_shape(variables, layout(self.recipe, "", image), images)
+        self._predict.eval_shape(variables, layout(self.recipe, UNKNOWN, image), images)
 
     def example(self, image: tuple[int, ...]) -> jax.Array:
         """A blank input of the network, for a study's images of this shape."""
-        return self._located(frame(jnp.zeros((1, *image)), layout(self.recipe, "", image)))
+        return self._located(frame(jnp.zeros((1, *image)), layout(self.recipe, UNKNOWN, image)))
 
     def _located(self, images: jax.Array) -> jax.Array:
         return with_coordinates(images) if self.recipe.coordinates else images

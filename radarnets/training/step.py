@@ -1,6 +1,5 @@
 """One optimiser step of any Flax Linen module, as a pure function."""
 
-import inspect
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -9,17 +8,12 @@ import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
 
+from ..calling import mode
+
 
 class TrainState(NamedTuple):
     variables: dict[str, Any]  # "params", and any other collection such as "batch_stats"
     optimizer_state: optax.OptState
-
-
-def mode(module: nn.Module, train: bool) -> dict[str, Any]:
-    """The keyword that tells this module whether it is training, if it takes one."""
-    taken = inspect.signature(type(module).__call__).parameters
-    flags = {"train": train, "training": train, "is_training": train, "deterministic": not train}
-    return {name: value for name, value in flags.items() if name in taken}
 
 
 def init_state(

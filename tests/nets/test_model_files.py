@@ -17,11 +17,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import radarnets as rn
+from radarnets.deploy.classifier import Network
 from radarnets.deploy.metadata import sealed
 from radarnets.deploy.weights import probe
 from radarnets.results.fusion import RULES
-from radarnets.training.classifier import Network
-from radarnets.training.framing import framing
+from radarnets.training.framing import axes_of, framing
 from radarnets.training.programs import Programs
 
 FIELDS = {
@@ -93,7 +93,7 @@ def files(request, tmp_path_factory):
 
 
 def classifier(module, views=("a",), shape=(8, 8, 1), recipe=rn.RECIPES["paper"], **changes):
-    matrices = {view: framing(recipe, view, shape) for view in views}
+    matrices = {view: framing(recipe, axes_of(view), shape) for view in views}
     seen = *map(len, matrices[views[0]]), shape[2] + 2 * recipe.coordinates
     weights, start = by_formula(module, seen)
     networks = {

@@ -18,9 +18,9 @@ import radarnets as rn
 from radardsp import cache
 from radarnets.cli import app
 from radarnets.models import MODELS
-from radarnets.training import engine
 from radarnets.training.identity import identity
 from radarnets.training.inputs import programs_for
+from radarnets.training.jobs import Job
 
 QUICK = {"recipe": "paper", "epochs": 3, "progress": False}
 
@@ -75,10 +75,8 @@ def evaluate(tmp_path_factory):
 @pytest.fixture
 def trained(monkeypatch):
     """The fold of each network that is trained."""
-    folds, order = [], engine._order
-    monkeypatch.setattr(
-        engine, "_order", lambda job, *a: (folds.append(job.fold), order(job, *a))[1]
-    )
+    folds, order = [], Job.order
+    monkeypatch.setattr(Job, "order", lambda job, *a: (folds.append(job.fold), order(job, *a))[1])
     return folds
 
 
@@ -88,14 +86,14 @@ def run(*arguments):
 
 def diverge(monkeypatch, when):
     """Make the networks' input NaN wherever ``when(job, recipe)``."""
-    original = engine._run
+    original = Job.run
 
     def poisoned(job, recipe, *arguments):
         own = original(job, recipe, *arguments)
         spoilt = jax.tree.map(lambda part: np.full_like(part, np.nan), own.layout)
         return own._replace(layout=spoilt) if when(job, recipe) else own
 
-    monkeypatch.setattr(engine, "_run", poisoned)
+    monkeypatch.setattr(Job, "run", poisoned)
 
 
 def test_a_killed_command_resumes_to_the_same_predictions(tmp_path, evaluate, trained, monkeypatch):

@@ -21,13 +21,13 @@ import radardsp as rd, radarnets as rn
 from radarnets.training import engine
 from tests.nets.conftest import Small
 
-def spy(trainer, compile_=engine._compile):
-    compiled = compile_(trainer)
+def spy(*arguments, compile_=engine.compile_for):
+    compiled = compile_(*arguments)
     losses = compiled.advance.output_shardings[1]
     print(compiled.width, len(losses.device_set), losses.shard_shape((compiled.width, 1))[0])
     return compiled
 
-engine._compile = spy
+engine.compile_for = spy
 options = {"recipe": rn.Recipe(batch_size=8), "epochs": 6, "progress": False}
 rd.save(rn.cross_validate(rd.load(sys.argv[1]), Small(), **options), sys.argv[2])
 """
@@ -85,7 +85,7 @@ def test_a_worker_is_killed_and_the_predictions_match(tmp_path, client, make_stu
 
     pids = client.run(os.getpid)
     monkeypatch.setattr(Cache, "put", kill_a_busy_worker_once)
-    monkeypatch.setattr("radarnets.training.engine._compile", None)
+    monkeypatch.setattr("radarnets.training.engine.compile_for", None)
     result = rn.cross_validate(study, module, scheduler=client, cache=tmp_path, **options)
     assert killed and result.identical(local)
     assert rn.cross_validate(study, module, cache=tmp_path, **options).identical(local)

@@ -3,12 +3,15 @@ import jax
 import numpy as np
 import optax
 import pytest
+import xarray as xr
 from scipy.special import softmax
 
 import radardsp as rd
 import radarnets as rn
-from radarnets.training import augmentation, engine
-from radarnets.training.framing import framing
+from radarnets.samples import unpack
+from radarnets.training import augmentation, devices, engine
+from radarnets.training.framing import axes_of, framing
+from radarnets.training.jobs import jobs_of
 
 QUICK = {"recipe": rn.Recipe(batch_size=8), "epochs": 12, "progress": False}
 TWO_VIEWS = "doppler_time", "photo"
@@ -34,7 +37,7 @@ def test_vmapped_folds_match_folds_run_one_by_one(make_study, small):
 
 
 def test_an_accelerator_takes_all_the_folds_that_fit(make_study, small, monkeypatch):
-    study, widths, compile_ = make_study(signal=0.05), [], engine._compile
+    study, widths, compile_ = make_study(signal=0.05), [], engine.compile_for
     expected = rn.cross_validate(study, small, **QUICK)
 
     def spy(*arguments):
@@ -43,10 +46,10 @@ def test_an_accelerator_takes_all_the_folds_that_fit(make_study, small, monkeypa
         return compiled
 
     jax.clear_caches()
-    monkeypatch.setattr(engine, "_compile", spy)
+    monkeypatch.setattr(engine, "compile_for", spy)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     result = rn.cross_validate(study, small, **QUICK)
-    monkeypatch.setattr(engine, "_MEMORY_SHARE", 1e-9)
+    monkeypatch.setattr(devices, "_MEMORY_SHARE", 1e-9)
     rn.cross_validate(study, small, **QUICK)
     jax.clear_caches()
     assert widths == [(4, 1), (1, 1)]
@@ -143,7 +146,7 @@ def test_bad_pixels_and_a_diverged_loss_are_errors(make_study, small):
 
 
 def test_a_step_that_cannot_fit_is_refused(make_study, small, monkeypatch):
-    monkeypatch.setattr(engine, "_free_memory", lambda device: 1)
+    monkeypatch.setattr(devices, "_free_memory", lambda device: 1)
     with pytest.raises(ValueError, match="smaller size"):
         rn.cross_validate(make_study(), small, **QUICK)
 
@@ -166,7 +169,9 @@ def test_augmentation_moves_only_known_axes_and_mirrors_nothing(view, rows_move,
     images[:, 8, 6] = 1
     moved = np.asarray(
         augmentation.augment(
-            jax.random.key(0), images, augmentation.layout(rn.Recipe(), view, images.shape[1:])
+            jax.random.key(0),
+            images,
+            augmentation.layout(rn.Recipe(), axes_of(view), images.shape[1:]),
         )
     )
     in_view = moved[moved.any((1, 2, 3))].reshape(-1, 31 * 31)
@@ -176,14 +181,31 @@ def test_augmentation_moves_only_known_axes_and_mirrors_nothing(view, rows_move,
 
 
 def test_framing_keeps_zero_velocity_in_the_middle_and_loses_no_row():
-    rows, columns = framing(rn.Recipe(), "doppler_time", (80, 80))
+    rows, columns = framing(rn.Recipe(), axes_of("doppler_time"), (80, 80))
     np.testing.assert_allclose(columns, np.kron(np.eye(40), [0.5, 0.5]), atol=1e-6)
     np.testing.assert_allclose(rows, rows[::-1, ::-1], atol=1e-5)
     np.testing.assert_allclose(rows.sum(1), 1, atol=1e-5)
     assert rows.any(0).all()
     assert np.sum(abs(rows @ np.linspace(-1, 1, 80)) < 0.21) == 20
-    for matrix in framing(rn.RECIPES["paper"], "doppler_time", (45, 45)):
+    for matrix in framing(rn.RECIPES["paper"], axes_of("doppler_time"), (45, 45)):
         np.testing.assert_array_equal(matrix, np.eye(45))
+
+
+@pytest.mark.parametrize("floor", [0, 1])
+def test_ready_made_range_doppler_pictures_may_lie_either_way_round(floor):
+    rng, pixels = np.random.default_rng(0), np.full((40, 1, 32, 32), floor, np.float32)
+    pixels[np.arange(40), 0, rng.integers(32, size=40), rng.integers(13, 19, size=40)] = 1 - floor
+    across = xr.DataArray(pixels, {"view": ["range_doppler"]}, ("sample", "view", "y", "x"))
+    upwards = across.rename(y="x", x="y")
+
+    def axes(study):
+        return jobs_of(unpack(study), 0, np.arange(20))[0].axes
+
+    assert axes(across) == ("range", "velocity")
+    assert axes(upwards) == ("velocity", "range")
+    assert axes(xr.concat([across[:20], upwards, upwards], "sample")) == ("range", "velocity")
+    drawn_by_us = upwards.assign_attrs(reach='{"a": [0, 5, 3]}')
+    assert axes(drawn_by_us) == ("range", "velocity")
 
 
 def test_a_sharpness_aware_step_descends_the_gradient_of_the_worst_neighbour():

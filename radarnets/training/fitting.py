@@ -1,75 +1,25 @@
 """Train one classifier on a whole study."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import asdict
+from typing import Any
 
 import flax.linen as nn
-import jax
-import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
 from radardsp.study.manifest import column_name
 from radardsp.study.reach import study_reach
 
-from ..deploy.model import Model
+from ..deploy.classifier import Classifier, Network
 from ..results.fusion import DEFAULT_RULE, check_rule
 from ..results.weighting import weigh_views
+from ..samples import unpack
 from . import engine
-from .augmentation import with_coordinates
 from .framing import framing
 from .inputs import check_seed, choose_recipe, programs_for
+from .jobs import Job, jobs_of
 from .recipes import Recipe
-from .samples import unpack
 from .splits import hold_out
-from .step import mode
-
-_BATCH = 32
-
-
-class Network(NamedTuple):
-    """One view's Flax variables. They are shown ``rows @ image @ columns.T``."""
-
-    variables: Any
-    rows: np.ndarray
-    columns: np.ndarray
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Classifier(Model):
-    """A model that runs in JAX. It keeps what its recipe came to, so no later default moves it."""
-
-    module: nn.Module
-    networks: dict[str, Network] = field(repr=False)  # by view
-    coordinates: bool
-    temperature: float
-
-    def inputs(self, network: Network, images: jax.Array) -> jax.Array:
-        """What the module is given for one view's (sample, y, x, channel) images."""
-        framed = jnp.einsum("yh,bhwc,xw->byxc", network.rows, images, network.columns)
-        return with_coordinates(framed) if self.coordinates else framed
-
-    def forward(self, network: Network, images: jax.Array) -> jax.Array:
-        """One view's probabilities, as a pure function."""
-        inputs = self.inputs(network, images)
-        logits: Any = self.module.apply(network.variables, inputs, **mode(self.module, False))
-        return jax.nn.softmax(logits / self.temperature)
-
-    @cached_property
-    def _compiled(self) -> tuple[Callable[..., jax.Array], list[Network]]:
-        return jax.jit(self.forward), jax.device_put([self.networks[view] for view in self.views])
-
-    def _run(self, images: np.ndarray) -> np.ndarray:
-        forward, networks = self._compiled
-        size = 1 if len(images) < _BATCH // 2 else _BATCH  # only two, since each is compiled
-        rows = np.arange(len(images) + -len(images) % size).clip(max=len(images) - 1)
-        by_view = [
-            np.concatenate([forward(network, images[own, view]) for own in rows.reshape(-1, size)])
-            for view, network in enumerate(networks)
-        ]
-        return np.stack(by_view, 1)[: len(images)]
 
 
 def fit(
@@ -105,11 +55,11 @@ def fit(
     if len(samples.views) > 1:
         train, validation = hold_out(samples.table, train, column_name(by), [seed, 0])
 
-    def validate(job: engine.Job, trained: engine.Trained) -> tuple[Any, np.ndarray]:
+    def validate(job: Job, trained: engine.Trained) -> tuple[Any, np.ndarray]:
         images = samples.images[validation, job.view]
-        return trained.variables, programs.predict(trained.variables, job.view_name, images)
+        return trained.variables, programs.predict(trained.variables, job.axes, images)
 
-    jobs = [engine.Job(0, view, name, train) for view, name in enumerate(samples.views)]
+    jobs = jobs_of(samples, 0, train)
     outcomes = engine.train(
         programs, chosen, samples.images, labels, jobs, validate, seed=seed, progress=progress
     )
@@ -134,8 +84,8 @@ def fit(
         recipe=asdict(chosen),
         module=programs.module,
         networks={
-            view: Network(own, *framing(chosen, view, shape))
-            for view, own in zip(samples.views, variables, strict=True)
+            job.view_name: Network(own, *framing(chosen, job.axes, shape))
+            for job, own in zip(jobs, variables, strict=True)
         },
         coordinates=chosen.coordinates,
         temperature=chosen.temperature,

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from radardsp.study.reach import study_reach
+
 _DIMS = "sample", "view", "y", "x"
 
 
@@ -15,6 +17,7 @@ class Samples:
     images: np.ndarray  # sample, view, y, x, channel
     views: tuple[str, ...]
     table: pd.DataFrame  # the study's coordinates along sample
+    ready_made: bool  # rather than drawn from recordings
 
     def encode_labels(self) -> tuple[tuple[Any, ...], np.ndarray]:
         """Return the sorted classes, and each sample's index among them."""
@@ -43,4 +46,4 @@ def unpack(study: xr.DataArray) -> Samples:
         raise ValueError(f"sample {finite.argmin()} has pixels that are not finite")
     along = {str(name): c.values for name, c in study.coords.items() if c.dims == ("sample",)}
     table = pd.DataFrame({"recording": np.arange(len(images))} | along)
-    return Samples(images, tuple(map(str, study["view"].values)), table)
+    return Samples(images, tuple(map(str, study["view"].values)), table, not study_reach(study))
