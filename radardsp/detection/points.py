@@ -16,7 +16,8 @@ from ..dsp.tasks import Output, run
 from ..dsp.views import range_doppler
 from . import covariance
 from .angles import Passes
-from .cfar import Counts, Detector, Method, cfar
+from .cfar import Method, cfar
+from .detector import Counts, Detector
 from .steering import Beams, VirtualArray, strongest, turned, vertex, virtual_array
 
 _UNITS = UNITS | {"elevation": "degree", "snr": "dB"}
