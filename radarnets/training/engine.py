@@ -17,7 +17,7 @@ from radardsp.workers import Scheduler, spread
 
 from .devices import MOST_STEPS_PER_CALL, Compiled, compile_for
 from .jobs import Job, stack
-from .programs import Programs, Run
+from .programs import RUNNING, Programs, Run
 from .recipes import Recipe
 
 # Each call pays once for its working memory, so calls are long, but not too long to interrupt.
@@ -141,6 +141,7 @@ class _Trainer:
         runs = stack([self.run(job) for job in filled])
         orders = [job.order(self.recipe, self.seed) for job in filled]
         state = start(runs, self.images[:1, 0])
+        untrained = state.variables.get(RUNNING)
         losses = np.full((width, runs.steps.max()), np.nan, np.float32)
         first, count = 0, 2
         while first < losses.shape[1] and np.isfinite(losses[:, :first]).all(1).any():
@@ -153,16 +154,15 @@ class _Trainer:
             report(int(np.clip(runs.steps[: len(group)] - first, 0, count).sum()))
             first += count
             count = int(np.clip(pace * _SECONDS_PER_CALL, 1, MOST_STEPS_PER_CALL))
-        variables, finished = jax.device_get(state.variables), []
+        both, finished = jax.device_get((state.variables, untrained)), []
         for index, job in enumerate(group):
-            loss = (
-                losses[index, : runs.steps[index]].reshape(-1, runs.steps_per_epoch[index]).mean(1)
-            )
+            steps = int(runs.steps[index])
+            loss = losses[index, :steps].reshape(-1, runs.steps_per_epoch[index]).mean(1)
             if self.strict and not np.isfinite(loss).all():
                 raise DivergedError(divergence(job, loss))
-            finished.append(
-                self.finish(job, Trained(jax.tree.map(itemgetter(index), variables), loss))
-            )
+            own, initial = jax.tree.map(itemgetter(index), both)
+            variables = self.programs.settled(own, initial, steps, self.images.shape[2:])
+            finished.append(self.finish(job, Trained(variables, loss)))
         return finished
 
 

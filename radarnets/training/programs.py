@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from ..calling import mode, with_coordinates
 from .augmentation import Layout, augment, frame, layout
@@ -14,6 +15,7 @@ from .recipes import Recipe
 from .step import TrainState, init_state, train_step
 
 _PREDICTION_BATCH = 32
+RUNNING = "batch_stats"  # Flax's name for the collection
 
 
 class Run(NamedTuple):
@@ -32,6 +34,7 @@ class Programs:
         self.start = jax.jit(jax.vmap(self._start, (0, None)))
         self.advance = jax.jit(jax.vmap(self._advance, (0, 0, 0, None, None, None, None)))
         self._predict = jax.jit(self._probabilities)
+        self._momentum = jax.jit(self._momenta, static_argnums=1)
 
     def predict(self, variables: Any, axes: Axes, images: np.ndarray) -> np.ndarray:
         """Class probabilities, in batches of one size so that there is one compilation."""
@@ -46,6 +49,21 @@ class Programs:
         """Refuse a module with the wrong number of classes before training it, not after."""
         images = np.empty((_PREDICTION_BATCH, *image), np.float32)
         self._predict.eval_shape(variables, layout(self.recipe, UNKNOWN, image), images)
+
+    def settled(self, trained: Any, first: Any, steps: int, image: tuple[int, ...]) -> Any:
+        """Take what is left of their ``first`` values out of running statistics, as Adam does."""
+        if RUNNING not in trained:
+            return trained
+
+        def without_first(now: np.ndarray, first: np.ndarray, momentum: np.ndarray) -> np.ndarray:
+            left = np.where(momentum < 1, momentum**steps, 0)
+            lowest = np.where(first > 0, 0, -np.inf).astype(
+                now.dtype
+            )  # a variance may round below 0
+            return np.maximum((now - left * first) / (1 - left), lowest)
+
+        momenta = jax.device_get(self._momentum(trained, image))
+        return trained | {RUNNING: jax.tree.map(without_first, trained[RUNNING], first, momenta)}
 
     def example(self, image: tuple[int, ...]) -> jax.Array:
         """A blank input of the network, for a study's images of this shape."""
@@ -63,6 +81,18 @@ class Programs:
                 f"images of {self.classes} classes needs {len(images), self.classes}"
             )
         return jax.nn.softmax(logits / self.recipe.temperature)
+
+    def _momenta(self, variables: Any, image: tuple[int, ...]) -> Any:
+        """Any module's momentum is the slope of one update of its running statistics."""
+
+        def updated(statistics: Any) -> jax.Array:
+            own, keys = variables | {RUNNING: statistics}, {"dropout": jax.random.key(0)}
+            _, new = self.module.apply(
+                own, self.example(image), **mode(self.module, True), rngs=keys, mutable=True
+            )
+            return ravel_pytree(new[RUNNING])[0].sum()
+
+        return jax.grad(updated)(variables[RUNNING])
 
     def _start(self, run: Run, example: jax.Array) -> TrainState:
         optimizer = self.recipe.optimizer(run.steps_per_epoch, run.steps)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import flax.linen as nn
 import jax
 import numpy as np
@@ -206,6 +208,21 @@ def test_ready_made_range_doppler_pictures_may_lie_either_way_round(floor):
     assert axes(xr.concat([across[:20], upwards, upwards], "sample")) == ("range", "velocity")
     drawn_by_us = upwards.assign_attrs(reach='{"a": [0, 5, 3]}')
     assert axes(drawn_by_us) == ("range", "velocity")
+
+
+@pytest.mark.parametrize("momentum", [0.9, 0.999])
+def test_running_statistics_forget_their_starting_values(make_study, momentum):
+    class Normalised(nn.Module):
+        @nn.compact
+        def __call__(self, images, train=False):
+            return nn.Dense(3)(nn.BatchNorm(not train, momentum=momentum)(images).mean((1, 2)))
+
+    study = make_study().isel(view=[0])
+    whole = replace(rn.RECIPES["paper"], batch_size=len(study), epochs=3)
+    (network,) = rn.fit(study, Normalised(), recipe=whole, progress=False).networks.values()
+    found = network.variables["batch_stats"]["BatchNorm_0"]
+    np.testing.assert_allclose(found["mean"], study.mean(), rtol=1e-3)
+    np.testing.assert_allclose(found["var"], study.var(), atol=2e-4)
 
 
 def test_a_sharpness_aware_step_descends_the_gradient_of_the_worst_neighbour():
