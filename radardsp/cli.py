@@ -9,12 +9,10 @@ import typer
 
 import radardsp as rd
 
+from .commands import Gate, command_line, plain_messages
 from .files import atomic
-from .terminal import plain_messages
 
-app = typer.Typer(
-    help="Look into a radar recording.", no_args_is_help=True, pretty_exceptions_enable=False
-)
+app = command_line("Look into a radar recording.")
 
 Recording = Annotated[Path, typer.Argument(metavar="FILE", help="A recording, or its folder.")]
 Config = Annotated[Path | None, typer.Option(help="The vendor's side file, or a radar.toml.")]
@@ -25,9 +23,6 @@ Settings = Annotated[
         metavar="NAME=VALUE",
         help="A setting in SI units, such as prf=17 or dims=time,range. Repeat it for several.",
     ),
-]
-Gate = Annotated[
-    tuple[float, float] | None, typer.Option(metavar="NEAR FAR", help="Ranges to keep, in m.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace OUT.")]
 

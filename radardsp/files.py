@@ -3,12 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from os import PathLike
+from os.path import normpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 FilePath = str | PathLike[str]
 
 _LOCK, _COMPLETE = ".lock", ".complete"
+
+
+def absolute(path: FilePath) -> Path:
+    """Without ``..``, but with its links, since side files lie where the user sees the file."""
+    return Path(normpath(Path(path).absolute()))
 
 
 def refuse_existing(path: FilePath, *, overwrite: bool) -> None:

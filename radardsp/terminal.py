@@ -1,7 +1,5 @@
-"""What both command lines show: progress, warnings and errors, all on standard error."""
+"""Progress, on standard error."""
 
-import sys
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -30,18 +28,3 @@ def progress_bar(task: str, total: float, *, show: bool = True) -> Iterator[Call
                 console.print(progress.get_renderable())
 
         yield advance
-
-
-@contextmanager
-def plain_messages() -> Iterator[None]:
-    """Print warnings, and errors in the user's input, as one message without a traceback."""
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
-        try:
-            yield
-        except (ValueError, OSError) as error:
-            print(f"error: {error}", file=sys.stderr)
-            raise SystemExit(1) from error
-        except ModuleNotFoundError as error:
-            print(f"error: this needs {error.name}; a full install has it", file=sys.stderr)
-            raise SystemExit(1) from error

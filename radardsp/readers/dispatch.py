@@ -86,7 +86,7 @@ def _read_folder(folder: Path, config: Path | None, settings: Settings) -> Recor
         return _read_ti(folder, config, settings)
     files = [path for path in files if path.suffix.lower() in _RECORDINGS and path.is_file()]
     if len(files) != 1:
-        examples = f", such as {files[0].name}; read one of them" if files else ""
+        examples = f", such as {files[0].name}; read one, or predict by pattern" if files else ""
         raise ValueError(f"the folder holds {len(files)} files that may be recordings{examples}")
     return _read_file(files[0], config, settings)
 

@@ -68,7 +68,7 @@ def parse(name: str, array: np.ndarray | NpyFile, settings: Mapping[str, Any]) -
         raise UnknownLayout(
             f"a bare matrix of shape {array.shape} needs {missing}, and its radar's settings; give "
             'them as rd.read(path, kind="uwb", dims=("time", "range"), prf=..., ...) '
-            "or in a radar.toml beside the file",
+            "or in a radar.toml, beside the file or named by config= (--config)",
             facts | {"unknown settings": f"{missing}, then the radar's"},
         )
     if len(dims) != len(array.shape):

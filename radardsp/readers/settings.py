@@ -9,7 +9,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from ..files import FilePath
+from ..files import FilePath, absolute
 from ..radars import KINDS
 
 # Keywords, which override a file, in front of radar.toml, which gives what a file lacks.
@@ -27,6 +27,12 @@ def read_toml(path: FilePath) -> dict[str, Any]:
         return checked(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
+
+
+def nearest_toml(path: Path) -> Path | None:
+    """A folder lends its ``radar.toml`` to the recordings below it, as far down as the next one."""
+    path = absolute(path)
+    return next(filter(Path.is_file, (f / "radar.toml" for f in (path, *path.parents))), None)
 
 
 def checked(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from ..files import FilePath
 from ..frames import label
 from ..radars import UWB, Radar
 from ..readers.dispatch import read
+from ..readers.settings import nearest_toml
 from .sliding import along
 
 _POLL = 0.1  # s
@@ -97,9 +98,7 @@ def follow(
     file need not exist yet. A file that gets shorter is taken for a new recording.
     """
     path, cursor = Path(path), _Cursor()
-    # As a manifest does, a folder lends its radar.toml to the recordings below it.
-    tomls = (folder / "radar.toml" for folder in (path, *path.absolute().parents))
-    config = config or next(filter(Path.is_file, tomls), None)
+    config = config or nearest_toml(path)
     state: object = None
     changed, live, complaint = monotonic(), wait, ""
     while True:

@@ -11,7 +11,7 @@ from .manifest import column_name
 _FIELD = re.compile(r"\{(\w+)(:d)?\}|\*")
 
 
-def list_folder(folder: Path, pattern: str) -> pd.DataFrame:
+def list_folder(folder: Path, pattern: str, *, labelled: bool = True) -> pd.DataFrame:
     """Return a row for each path below ``folder`` that fits ``pattern``, in sorted order.
 
     ``{name}`` takes text and ``{name:d}`` digits into the column ``name``; ``*`` skips text. None
@@ -19,8 +19,9 @@ def list_folder(folder: Path, pattern: str) -> pd.DataFrame:
     """
     pattern = str(PurePosixPath(pattern.replace("\\", "/")))  # without "./" or a last "/"
     names = [column_name(name) for name, _ in _FIELD.findall(pattern)]
-    if "label" not in names or "path" in names:
-        raise ValueError(f"pattern is {pattern!r}, but needs a {{label}} field and no {{path}}")
+    if "path" in names or (labelled and "label" not in names):
+        rule = "needs a {label} field and no {path}" if labelled else "can have no {path}"
+        raise ValueError(f"pattern is {pattern!r}, but {rule}")
     depth = "/".join("*" * len(PurePosixPath(pattern).parts))
     paths = sorted(path.relative_to(folder).as_posix() for path in folder.glob(depth))
     paths = [path for path in paths if "/." not in f"/{path}"]
@@ -37,7 +38,7 @@ def list_folder(folder: Path, pattern: str) -> pd.DataFrame:
             f"left out {len(strays)} file(s) that do not fit {pattern!r}: {', '.join(strays)}",
             stacklevel=2,
         )
-    return pd.DataFrame([{"path": path, **row} for path, row in rows.items() if row])
+    return pd.DataFrame([row for row in rows.values() if row])
 
 
 def _fields(path: str, pattern: str, names: list[str]) -> dict[str, str]:
@@ -50,7 +51,7 @@ def _fields(path: str, pattern: str, names: list[str]) -> dict[str, str]:
                     f"{path} fits {pattern!r} both as {row} and as {other}; "
                     "mark the fields that are digits, as in {take:d}"
                 )
-            return row
+            return {"path": path, **row}
     return {}
 
 

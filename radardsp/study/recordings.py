@@ -14,7 +14,9 @@ from ..cache import digest
 from ..dsp.profiles import Profiles
 from ..dsp.ranging import top_speed
 from ..dsp.slow_time import timing
+from ..files import absolute
 from ..readers.dispatch import read
+from ..readers.settings import nearest_toml
 from .grid import Grid
 
 # The default grid stops here, however much further the radar reaches: across a large room, and
@@ -46,15 +48,21 @@ class Survey:
 
 def open_recording(path: Path, folder: Path, keep_bytes: float, *, doppler: bool) -> Survey:
     """Survey a file, keeping its frames if they are small enough to save reading it again."""
-    config = folder / "radar.toml"
-    has_its_own = path.with_name(config.name).is_file() or (path / config.name).is_file()
-    load = partial(read, path, config=config if config.is_file() and not has_its_own else None)
+    load = partial(read, path, config=_toml_of(path, folder))
     raw = load()
     kept = raw.load() if raw.nbytes <= keep_bytes else None
     found = survey(str(path), raw, load if kept is None else lambda: kept, doppler=doppler)
     if raw.size <= _HASHED_SAMPLES:
         return found
     return replace(found, stamp=digest(found.stamp, _last_changes(path)))
+
+
+def _toml_of(path: Path, folder: Path) -> Path | None:
+    """The nearest up to the manifest's folder. A recording elsewhere has its own, or that one."""
+    nearest, shared = nearest_toml(path), folder / "radar.toml"
+    if nearest and any(nearest.is_relative_to(absolute(top)) for top in (folder, path.parent)):
+        return nearest
+    return shared if shared.is_file() else None
 
 
 def _last_changes(path: Path) -> list[tuple[int, int, int]]:

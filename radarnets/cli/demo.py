@@ -6,7 +6,7 @@ from typer import Option
 
 import radardsp as rd
 import radarnets as rn
-from radardsp.terminal import plain_messages
+from radardsp.commands import plain_messages
 
 from .options import Epochs, Model, Out, Overwrite, Scheduler, Seed, Size, resumable, summarise
 

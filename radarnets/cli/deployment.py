@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 import radardsp as rd
 import radarnets as rn
+from radardsp.commands import Gate, plain_messages
 from radardsp.files import refuse_existing
-from radardsp.terminal import plain_messages
 
 from .options import (
     READING,
@@ -26,6 +26,7 @@ from .options import (
     Size,
     Views,
     Window,
+    check_names,
     given,
     prepare,
 )
@@ -51,6 +52,7 @@ def train(
     window: Window = None,
     hop: Hop = None,
     chain: Chain = None,
+    gate: Gate = None,
     overwrite: Replace = False,
 ) -> None:
     """Train on all your recordings or images, and write one .safetensors model file."""
@@ -58,6 +60,7 @@ def train(
         if out.suffix.lower() == ".onnx":
             raise ValueError(f"--out is {out}, but train writes .safetensors; export that to .onnx")
         prepare(out.parent, overwrite, files=(out.name,))
+        check_names(context)
         study = rd.read_study(manifest, **given(context, READING))
         trained = rn.fit(
             study, model, by=by, recipe=recipe, epochs=epochs, fusion=fusion, seed=seed

@@ -7,7 +7,7 @@ from typer import Option
 
 import radardsp as rd
 import radarnets as rn
-from radardsp.terminal import plain_messages
+from radardsp.commands import Gate, plain_messages
 
 from .options import (
     READING,
@@ -30,6 +30,7 @@ from .options import (
     Views,
     Window,
     caution,
+    check_names,
     given,
     resumable,
     summarise,
@@ -56,11 +57,13 @@ def evaluate(
     window: Window = None,
     hop: Hop = None,
     chain: Chain = None,
+    gate: Gate = None,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Cross-validate a network on your recordings or images. Rerun to resume."""
     with plain_messages(), resumable(out, overwrite, scheduler) as work:
+        check_names(context)
         study = rd.read_study(manifest, **given(context, READING), **work)
         result = rn.cross_validate(
             study, model, recipe=recipe, fusion=fusion, **given(context, _TRAINING), **work
@@ -88,11 +91,13 @@ def compare(
     window: Window = None,
     hop: Hop = None,
     chain: Chain = None,
+    gate: Gate = None,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Compare networks, recipes, views and fusion rules on the same folds. Rerun to resume."""
     with plain_messages(), resumable(out, overwrite, scheduler, ("comparison.csv",)) as work:
+        check_names(context)
         study = rd.read_study(manifest, **given(context, READING), **work)
         options = {"out": out, "overwrite": overwrite, **given(context, _TRAINING), **work}
         comparison = rn.compare(study, model or "mdscnet", recipe or "default", **options)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from radardsp.terminal import plain_messages
+from radardsp.commands import plain_messages
 
 ModelFile = Annotated[Path, Argument(help="A .safetensors or .onnx model.")]
 Hop = Annotated[float, Option(help="Seconds between decisions.")]

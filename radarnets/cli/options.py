@@ -1,7 +1,7 @@
 """The options and steps that several commands share."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,11 +30,30 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Of a Dask cluster that does the work.")
 ]
 
-READING = "size", "by", "views", "pattern", "window", "hop", "chain"
+READING = "size", "by", "views", "pattern", "window", "hop", "chain", "gate"
 
 
 def given(context: typer.Context, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: context.params[name] for name in names if context.params[name] not in (None, ())}
+
+
+def check_names(context: typer.Context) -> None:
+    """Find a misspelt name before the study is built, which can take minutes."""
+    from ..models import LINE_UPS, build
+    from ..results.fusion import check_rule
+    from ..training.inputs import choose_recipe
+    from ..training.splits import check_split
+
+    checks: dict[str, Callable[[str], object]] = {
+        "model": lambda name: name in LINE_UPS or build(name, 2),
+        "recipe": lambda name: choose_recipe(name, context.params["epochs"]),
+        "fusion": check_rule,
+        "split": check_split,
+    }
+    for option, check in checks.items():
+        names = context.params.get(option) or ()
+        for name in [names] if isinstance(names, str) else names:
+            check(name)
 
 
 def prepare(out: Path, overwrite: bool, files: tuple[str, ...] | None = None) -> None:

@@ -2,7 +2,6 @@
 
 import re
 from os import PathLike
-from os.path import normpath
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from radardsp.files import FilePath
+from radardsp.files import FilePath, absolute
+from radardsp.readers.settings import nearest_toml
 from radardsp.study.folders import list_folder
 from radardsp.study.manifest import column_name, folded, read_manifest
 from radardsp.study.pictures import is_picture
@@ -58,15 +58,14 @@ def study_for(
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist")
     if pattern:
-        table, folder = list_folder(path, pattern), path
+        table, folder = list_folder(path, pattern, labelled=False), path
     elif _is_manifest(path, keys):
         table, folder = read_manifest(path, keys), path.parent
     else:
         if is_picture(path.name) and not settings.grid and len(model.views) > 1:
             raise ValueError(f"the model needs a manifest with an image for each of {model.views}")
-        # A manifest lends its radar.toml to the recordings below it, so look upwards too.
-        path = Path(normpath(path.absolute()))
-        folder = next((f for f in path.parents if (f / "radar.toml").is_file()), path.parent)
+        path = absolute(path)
+        folder = (nearest_toml(path.parent) or path).parent
         table = pd.DataFrame({"path": [path.relative_to(folder).as_posix()]}, [1])
     _check_kind(table.filter(keys), of_images=not settings.grid)
     return from_table(tidied(table), folder, settings, source=data, progress=progress)

@@ -52,6 +52,14 @@ def write_results(
     return summary
 
 
+def _reading(result: xr.Dataset) -> dict[str, Any]:
+    """The arguments of ``read_study``, without the samples of an empty room."""
+    record = json.loads(result.attrs.get("study_settings", "{}"))
+    if isinstance(record.get("clutter"), dict):
+        record["clutter"] = "an empty room"
+    return {name: value for name, value in record.items() if value and name != "version"}
+
+
 def _protocol(result: xr.Dataset) -> dict[str, Any]:
     known = {
         name: str(result.attrs[name])
@@ -61,6 +69,7 @@ def _protocol(result: xr.Dataset) -> dict[str, Any]:
     return known | {
         "folds": result.sizes.get("fold"),
         "seed": int(result.attrs["seed"]) if "seed" in result.attrs else None,
+        "study": _reading(result),
         "recipe": json.loads(result.attrs.get("recipe", "{}")),
         "versions": {package: version(package) for package in ("radardsp", "jax", "flax", "numba")},
     }

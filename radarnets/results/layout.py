@@ -46,5 +46,6 @@ def labelled_result(
             "weight": (("sample", "view"), weight),
         },
         {"sample": study["sample"].values, "view": list(views), "class": list(classes)} | columns,
-        {"simulated": int(study.attrs.get("simulated", 0))},
+        {"simulated": int(study.attrs.get("simulated", 0))}
+        | {name: study.attrs[name] for name in {"study_settings"} & {*study.attrs}},
     )

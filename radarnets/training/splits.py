@@ -18,12 +18,16 @@ class Fold(NamedTuple):
     test: np.ndarray
 
 
+def check_split(split: str) -> None:
+    if split not in SPLITS:
+        raise ValueError(f"split is {split!r}, but must be one of {', '.join(SPLITS)}")
+
+
 def make_folds(
     table: pd.DataFrame, *, split: str, by: str, folds: int, validate: bool, seed: int
 ) -> list[Fold]:
     """Split the rows of a study's table. No recording ever lies in two parts of a fold."""
-    if split not in SPLITS:
-        raise ValueError(f"split is {split!r}, but must be one of {', '.join(SPLITS)}")
+    check_split(split)
     if split in GROUPED:
         pairs = _by_group(table, by, None if split == "leave_one_out" else folds, seed)
         made = [
@@ -73,7 +77,10 @@ def _by_group(
     table: pd.DataFrame, by: str, folds: int | None, seed: int
 ) -> Iterable[tuple[np.ndarray, np.ndarray]]:
     if by not in table:
-        raise ValueError(f"by is {by!r}, but the study's columns are {', '.join(table.columns)}")
+        raise ValueError(
+            f"by is {by!r}, but the study's columns are {', '.join(table.columns)}; "
+            "name the one whose groups are left out with by= (--by)"
+        )
     groups, names = pd.factorize(table[by], sort=True)
     if (groups < 0).any():
         raise ValueError(f"sample {groups.argmin()} has no {by}")

@@ -178,11 +178,12 @@ def test_infineon_samples_as_counts_or_floats_give_the_same_input(read, options)
     np.testing.assert_allclose(study[1:], study[[0, 0]], atol=1e-3)
 
 
-def test_radar_toml_beside_the_manifest_yields_to_one_beside_the_file(read, tmp_path):
-    for seed, folder in enumerate(("usual", "slow")):
-        (tmp_path / folder).mkdir()
+@pytest.mark.parametrize("slow", ["slow", "slow/monday"])
+def test_radar_toml_beside_the_manifest_yields_to_a_nearer_one(read, tmp_path, slow):
+    for seed, folder in enumerate(("usual", slow)):
+        (tmp_path / folder).mkdir(parents=True)
         np.save(tmp_path / folder / "a.npy", target(seed=seed).values)
-    manifest = "path,label\nusual/a.npy,x\nslow/a.npy,x\n"
+    manifest = f"path,label\nusual/a.npy,x\n{slow}/a.npy,x\n"
     (tmp_path / "radar.toml").write_text(TOML)
     with pytest.raises(ValueError, match=r"usual/a\.npy.*prf"):
         read({}, manifest)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,20 @@ def test_demo_learns_and_says_that_it_is_simulated(tmp_path):
     assert again.exit_code == 1 and "--overwrite" in again.output
 
 
+def test_version():
+    done = run("--version")
+    assert (done.exit_code, done.output.strip()) == (0, version("radardsp"))
+
+
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [("evaluate", "split"), ("evaluate", "fusion"), ("compare", "recipe"), ("train", "model")],
+)
+def test_a_misspelt_name_is_found_before_any_file_is_read(tmp_path, command, option):
+    done = run(command, tmp_path / "absent.csv", "--out", tmp_path / "out", f"--{option}", "oops")
+    assert done.exit_code == 1 and "'oops', but must be one of" in done.output
+
+
 def test_evaluate_raw_uwb(tmp_path, real_data):
     manifest = real_data / "uwb_exercises" / "manifest.csv"
     options = (
@@ -48,8 +63,12 @@ def test_evaluate_raw_uwb(tmp_path, real_data):
         "--epochs",
         2,
     )
-    done = run("evaluate", manifest, "--out", tmp_path, *options)
+    done = run("evaluate", manifest, "--out", tmp_path, "--gate", 0.5, 3, *options)
     assert done.exit_code == 0, done.output
+    assert json.loads((tmp_path / "scores.json").read_text())["protocol"]["study"]["gate"] == [
+        0.5,
+        3,
+    ]
     assert "Not subject-independent" in done.output
     given, written = pd.read_csv(manifest), pd.read_csv(tmp_path / "predictions.csv")
     pd.testing.assert_frame_equal(written[given.columns], given)

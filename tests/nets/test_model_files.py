@@ -196,7 +196,7 @@ def test_a_classifier_sees_what_training_saw(small, tmp_path):
     recipe = replace(rn.Recipe(), temperature=0.5)
     model = classifier(small, ("doppler_time",), recipe=recipe)
     images, variables = noise(model, 20), model.networks["doppler_time"].variables
-    expected = Programs(small, recipe, 3).predict(variables, "doppler_time", images[:, 0])
+    expected = Programs(small, recipe, 3).predict(variables, axes_of("doppler_time"), images[:, 0])
     rn.export(model, tmp_path / "model.onnx")
     for either in (model, rn.load_model(tmp_path / "model.onnx")):
         np.testing.assert_allclose(either.probabilities(images), expected, atol=1e-5)
