@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,37 @@ class Training:
 
     def time_steps(self, network, size):
         self.train()
+
+
+class OwnScript:
+    """Thirty steps of one MDSCNet at 80x80 under a user's own ``jit``."""
+
+    timeout = 300
+
+    def setup(self):
+        import jax
+        import optax
+
+        import radarnets as rn
+
+        module, optimizer, key = rn.MDSCNet(CLASSES), optax.adam(1e-3), jax.random.key(0)
+        images, labels = jax.random.uniform(key, (32, 80, 80, 1)), np.arange(32) % CLASSES
+
+        def step(state, _=None):
+            return rn.train_step(module, optimizer, state, images, labels, key)
+
+        self.state = jax.jit(partial(rn.init_state, module, optimizer))(key, images)
+        self.step, self.scan = jax.jit(step), jax.jit(partial(jax.lax.scan, step, length=30))
+        jax.block_until_ready((self.step(self.state), self.scan(self.state)))
+
+    def time_in_one_scan(self):
+        self.scan(self.state)[1].block_until_ready()
+
+    def time_a_call_each(self):
+        state = self.state
+        for _ in range(30):
+            state, loss = self.step(state)
+        loss.block_until_ready()
 
 
 class FoldMemory:

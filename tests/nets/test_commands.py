@@ -65,10 +65,8 @@ def test_evaluate_raw_uwb(tmp_path, real_data):
     )
     done = run("evaluate", manifest, "--out", tmp_path, "--gate", 0.5, 3, *options)
     assert done.exit_code == 0, done.output
-    assert json.loads((tmp_path / "scores.json").read_text())["protocol"]["study"]["gate"] == [
-        0.5,
-        3,
-    ]
+    protocol = json.loads((tmp_path / "scores.json").read_text())["protocol"]
+    assert protocol["study"]["gate"] == [0.5, 3]
     assert "Not subject-independent" in done.output
     given, written = pd.read_csv(manifest), pd.read_csv(tmp_path / "predictions.csv")
     pd.testing.assert_frame_equal(written[given.columns], given)
