@@ -57,7 +57,9 @@ def _reading(result: xr.Dataset) -> dict[str, Any]:
     record = json.loads(result.attrs.get("study_settings", "{}"))
     if isinstance(record.get("clutter"), dict):
         record["clutter"] = "an empty room"
-    return {name: value for name, value in record.items() if value and name != "version"}
+    record.pop("version", None)
+    # Elsewhere None is the default, but it turns the clutter filter off.
+    return {name: value for name, value in record.items() if value is not None or name == "clutter"}
 
 
 def _protocol(result: xr.Dataset) -> dict[str, Any]:

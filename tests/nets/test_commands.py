@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
+import radarnets as rn
 from radarnets.cli import app
 
 
@@ -33,6 +34,13 @@ def test_demo_learns_and_says_that_it_is_simulated(tmp_path):
     assert "simulated" in done.output and "are simulated" in (tmp_path / "report.html").read_text()
     again = run("demo", "--out", tmp_path)
     assert again.exit_code == 1 and "--overwrite" in again.output
+
+
+def test_the_protocol_tells_that_the_clutter_was_left_in(tmp_path, make_study, small):
+    settings = {"size": 9, "window": None, "clutter": None, "version": 1}
+    study = make_study().assign_attrs(study_settings=json.dumps(settings))
+    result = rn.cross_validate(study, small, epochs=1, progress=False)
+    assert rn.write_results(result, tmp_path)["protocol"]["study"] == {"size": 9, "clutter": None}
 
 
 def test_version():
