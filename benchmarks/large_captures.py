@@ -3,8 +3,6 @@
 Run ``python -m benchmarks.large_captures``. The files are simulated, and lie in the page cache.
 """
 
-import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -13,22 +11,19 @@ from tempfile import TemporaryDirectory
 import radardsp as rd
 
 from .inputs import dca1000_words, write_dca1000
-
-
-def peak_mb():
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+from .memory import peak_bytes
 
 
 def measure(repeats):
     with TemporaryDirectory() as folder:
         path = write_dca1000(folder, dca1000_words(4), repeats)
         rd.maps(rd.read(path)[:1])
-        before, began = peak_mb(), time.perf_counter()
+        before, began = peak_bytes(), time.perf_counter()
         result = sum(power.nbytes for power in rd.maps(rd.read(path)).values())
         return (
             f"{path.stat().st_size / 1e6:.0f} MB in {time.perf_counter() - began:.2f} s; peak "
-            f"{peak_mb():.0f} MB, from {before:.0f} MB, with a result of {result / 1e6:.0f} MB"
+            f"{peak_bytes() / 1e6:.0f} MB, from {before / 1e6:.0f} MB, "
+            f"with a result of {result / 1e6:.0f} MB"
         )
 
 

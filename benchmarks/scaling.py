@@ -4,8 +4,6 @@ Run ``python -m benchmarks.scaling``. The files hold noise, and need 7 GB of tem
 """
 
 import argparse
-import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -21,6 +19,8 @@ from PIL import Image
 import radardsp as rd
 import radarnets as rn
 from radardsp.study.manifest import MAPS
+
+from .memory import peak_bytes
 
 SAMPLES_PER_SUBJECT, CLASSES = 270, 10
 RADAR = """kind = "uwb"
@@ -58,8 +58,7 @@ def measure(subjects, images):
         yield
         spent = np.array([time.process_time(), time.perf_counter()]) - began
         spent -= sum(np.array(stages[inner][:2]) for inner in stages.keys() - before)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        stages[name] = *spent, peak / (2**30 if sys.platform == "darwin" else 2**20)
+        stages[name] = *spent, peak_bytes() / 2**30
 
     def train_one_fold(programs, recipe, pixels, labels, jobs, finish, **options):
         """The other folds get its outcomes, which fit because all folds have one size."""

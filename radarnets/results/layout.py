@@ -39,6 +39,9 @@ def labelled_result(
         for name, column in study.coords.items()
         if column.dims == ("sample",)
     }
+    attrs = {"simulated": int(study.attrs.get("simulated", 0))}
+    if "study_settings" in study.attrs:
+        attrs["study_settings"] = study.attrs["study_settings"]
     return xr.Dataset(
         {
             "probability": (("sample", "view", "class"), probability),
@@ -46,6 +49,5 @@ def labelled_result(
             "weight": (("sample", "view"), weight),
         },
         {"sample": study["sample"].values, "view": list(views), "class": list(classes)} | columns,
-        {"simulated": int(study.attrs.get("simulated", 0))}
-        | {name: study.attrs[name] for name in {"study_settings"} & {*study.attrs}},
+        attrs,
     )

@@ -57,10 +57,8 @@ class Programs:
 
         def without_first(now: np.ndarray, first: np.ndarray, momentum: np.ndarray) -> np.ndarray:
             left = np.where(momentum < 1, momentum**steps, 0)
-            lowest = np.where(first > 0, 0, -np.inf).astype(
-                now.dtype
-            )  # a variance may round below 0
-            return np.maximum((now - left * first) / (1 - left), lowest)
+            rest = (now - left * first) / (1 - left)
+            return np.where(first > 0, rest.clip(0), rest)  # a variance may round below 0
 
         momenta = jax.device_get(self._momentum(trained, image))
         return trained | {RUNNING: jax.tree.map(without_first, trained[RUNNING], first, momenta)}

@@ -145,7 +145,8 @@ def test_the_radars_trained_on_are_accepted_though_none_fills_the_grid(tmp_path)
     rd.save(walk(-0.5, bins=30), tmp_path / "come.nc")
     study = rd.read_study(tmp_path, pattern="{label}.nc", size=16, progress=False)
     model = fit(study.isel(view=[2]))
-    assert rn.predict(model, tmp_path, pattern="*.nc", progress=False).sizes["sample"] == 2
+    for pattern in "{label}.nc", "*.nc":
+        assert rn.predict(model, tmp_path, pattern=pattern, progress=False).sizes["sample"] == 2
     with pytest.raises(ValueError, match="cannot fill"):
         model.check(walk(0.5, replace(RADAR, prf=60.0), bins=30))
 
